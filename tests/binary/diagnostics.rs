@@ -54,8 +54,6 @@ fn typescript_errors_in_the_file_and_its_importer_come_back_and_old_ones_do_not(
 fn rust_errors_come_back_likewise() {
     let project = project(&[
         ("Cargo.toml", "[package]\nname = \"sample\"\nedition = \"2024\"\n"),
-        // Without it, cargo would write one, and the project would be loaded again at any moment.
-        ("Cargo.lock", "version = 4\n\n[[package]]\nname = \"sample\"\nversion = \"0.0.0\"\n"),
         ("src/lib.rs", "pub mod size;\npub fn twice() -> u32 {\n    size::size()\n}\n"),
         ("src/size.rs", "pub fn size() -> u32 {\n    1\n}\npub fn old() -> u8 {\n    \"old\"\n}\n"),
     ]);

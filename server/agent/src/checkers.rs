@@ -50,7 +50,8 @@ impl Checkers {
             world: Arc::downgrade(world),
             roots: roots.into(),
             sandbox: sandbox(world, roots, false),
-            tickets: Mutex::default(),
+            masks: Mutex::default(),
+            ticket: Mutex::default(),
         };
         let diagnostics = Diagnostics::new(Setup {
             servers: terms.servers.clone(),
@@ -70,7 +71,9 @@ struct Confined {
     world: Weak<World>,
     roots: Vec<PathBuf>,
     sandbox: Sandbox,
-    tickets: Mutex<Vec<Ticket>>,
+    masks: Mutex<Masks>,
+    /// Keeps the sandbox's guards in place, since servers outlive any command.
+    ticket: Mutex<Option<Ticket>>,
 }
 
 impl Launcher for Confined {
@@ -80,9 +83,9 @@ impl Launcher for Confined {
 
     fn command(&self, program: &Path, arguments: &[String], folder: &Path) -> io::Result<Command> {
         let world = self.world.upgrade().ok_or(io::ErrorKind::BrokenPipe)?;
-        let hidden = Masks::default().current(&Workspace::open(self.roots.clone()).map_err(io::Error::other)?, false);
-        // Only rust-analyzer must write, as it builds the project to check it.
-        let confinement = if program.file_stem().is_some_and(|name| name == "rust-analyzer") {
+        let hidden = lock(&self.masks).current(&Workspace::open(self.roots.clone()).map_err(io::Error::other)?, false);
+        // Only these must write, as they build the project to check it.
+        let confinement = if program.file_stem().is_some_and(|name| name == "rust-analyzer" || name == "cargo") {
             Confinement::Workspace
         } else {
             Confinement::Inspect
@@ -90,7 +93,7 @@ impl Launcher for Confined {
         let confinement = if support().enforces(confinement) { confinement } else { Confinement::Approved };
         let (mut command, ticket) =
             self.sandbox.command(program, environment(&world, &[]), confinement, &hidden).map_err(io::Error::other)?;
-        lock(&self.tickets).push(ticket);
+        *lock(&self.ticket) = Some(ticket);
         command.args(arguments).current_dir(folder).env("PATH", self.search_path());
         Ok(command)
     }

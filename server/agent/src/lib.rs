@@ -21,6 +21,7 @@ mod turn;
 mod world;
 
 pub use tiller_models::{ModelFlags, Provider, foreign_sign_in};
+use tiller_platform::{blocking, lock};
 pub use tiller_plugins::{Local, Plugin};
 
 pub use self::{
@@ -30,13 +31,3 @@ pub use self::{
     meter::DEFAULT_DOLLARS,
     options::{Budget, Options, Pool},
 };
-
-/// Locks a mutex. A panic elsewhere ends that turn alone, and the logs are the truth, so poison is ignored.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
-/// Runs file work off the thread that carries events and cancellation.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
-}

@@ -10,12 +10,13 @@ mod timing;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use anyhow::Result;
 use ring::rand::{SecureRandom, SystemRandom};
 use rusqlite::Connection;
+use tiller_platform::lock;
 use tiller_protocol::ScheduleRun;
 use tokio::sync::{Notify, broadcast};
 use tokio_util::sync::CancellationToken;
@@ -117,9 +118,4 @@ fn random_hex<const BYTES: usize>() -> String {
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// The database is the truth, and a panic rolls its transaction back, so poison is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

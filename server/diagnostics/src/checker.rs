@@ -21,7 +21,7 @@ use crate::{
 pub(crate) enum Checker {
     Editor(Arc<dyn Editor>),
     Server(Arc<Server>),
-    /// The build that a server runs. It is far slower than the server's own analysis, which need not wait for it.
+    /// Cargo's check of a server's project. It is far slower than the server's own analysis, which need not wait for it.
     Build(Arc<Server>),
 }
 
@@ -78,7 +78,7 @@ impl Checker {
             texts.extend(files::read(&workspace, paths.iter().filter(|path| !texts.contains_key(*path))));
             let finding = |problem: Problem| Some(Finding { text: texts.get(&problem.path)?.clone(), problem });
             look.findings = problems.into_iter().filter(|it| paths.contains(&it.path)).filter_map(finding).collect();
-            look
+            Some(look)
         })
         .await
     }

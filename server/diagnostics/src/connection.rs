@@ -1,7 +1,7 @@
 //! One language server's process: JSON-RPC over its pipes, and what it has said unasked.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -9,15 +9,14 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tiller_platform::Tether;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{Child, ChildStdin, ChildStdout},
+    process::{ChildStdin, ChildStdout},
     sync::{mpsc, oneshot, watch},
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{lock, lsp};
+use crate::{lock, lsp, process::Process};
 
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 const INITIALIZE_ID: u64 = 0;
@@ -41,21 +40,10 @@ pub(crate) struct Heard {
     pub(crate) capabilities: Option<Value>,
     /// rust-analyzer has loaded the project.
     pub(crate) is_quiescent: bool,
-    /// It failed to, and so will run no build.
-    pub(crate) is_unloaded: bool,
     pub(crate) published: HashMap<PathBuf, Published>,
-    /// How often it has begun to load the project. Each time it drops the running build, and what the last one found.
-    loads_begun: u64,
-    builds_begun: u64,
-    builds_running: HashSet<String>,
+    /// How often it has begun to load the project again. Meanwhile its answers are empty.
+    pub(crate) reloads: u64,
     is_gone: bool,
-}
-
-/// The moment at which something was asked of rust-analyzer.
-#[derive(Clone, Copy)]
-pub(crate) struct Mark {
-    loads_begun: u64,
-    builds_begun: u64,
 }
 
 #[derive(Clone, PartialEq)]
@@ -66,9 +54,8 @@ pub(crate) struct Published {
 
 pub(crate) struct Connection {
     peer: Arc<Peer>,
-    child: Child,
+    _process: Process,
     _pipes: AbortOnDropHandle<()>,
-    _tether: Tether,
 }
 
 struct Peer {
@@ -87,19 +74,15 @@ struct Requests {
 impl Connection {
     /// The handshake goes on in the background, so a caller that gives up does not cut it short.
     pub(crate) fn start(command: Command, project: &Path, options: Value) -> io::Result<Self> {
-        let mut command = tokio::process::Command::from(command);
-        // A check must never download anything, and cargo would wait long for a network that is not there.
-        command.env("CARGO_NET_OFFLINE", "true").env("GOPROXY", "off");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-        let (mut child, _tether) = Tether::spawn(&mut command)?;
-        let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let (_process, stdin, stdout) = Process::spawn(command, Stdio::piped())?;
+        let stdin = stdin.expect("it is piped");
         let (outbox, messages) = mpsc::unbounded_channel();
         let peer = Arc::new(Peer { options, outbox, requests: Mutex::default(), heard: watch::Sender::default() });
         peer.send(
             json!({ "id": INITIALIZE_ID, "method": "initialize", "params": lsp::initialize(project, &peer.options) }),
         );
         let pipes = AbortOnDropHandle::new(tokio::spawn(peer.clone().serve(stdin, stdout, messages)));
-        Ok(Self { peer, child, _pipes: pipes, _tether })
+        Ok(Self { peer, _process, _pipes: pipes })
     }
 
     pub(crate) fn notify(&self, method: &str, params: Value) {
@@ -143,17 +126,6 @@ impl Connection {
 
     pub(crate) fn is_gone(&self) -> bool {
         self.heard().is_gone
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        // The child has not been waited for, so its number cannot have passed to another process.
-        #[cfg(unix)]
-        if let Some(group) = self.child.id().and_then(|id| rustix::process::Pid::from_raw(id.cast_signed())) {
-            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-        }
-        let _ = self.child.start_kill();
     }
 }
 
@@ -212,41 +184,17 @@ impl Peer {
 }
 
 impl Heard {
-    pub(crate) fn mark(&self) -> Mark {
-        Mark { loads_begun: self.loads_begun, builds_begun: self.builds_begun }
-    }
-
-    pub(crate) fn has_reloaded_since(&self, mark: Mark) -> bool {
-        self.loads_begun > mark.loads_begun
-    }
-
-    pub(crate) fn has_begun_since(&self, mark: Mark) -> bool {
-        self.builds_begun > mark.builds_begun
-    }
-
-    /// Whether what is published is the outcome of a whole build that began after `mark`.
-    pub(crate) fn has_built_since(&self, mark: Mark) -> bool {
-        self.has_begun_since(mark) && self.builds_running.is_empty() && !self.has_reloaded_since(mark)
-    }
-
     fn note(&mut self, method: &str, params: &Value) {
-        let build = params["token"].as_str().filter(|token| token.starts_with("rust-analyzer/flycheck"));
-        match (method, build, params["value"]["kind"].as_str()) {
-            ("textDocument/publishDiagnostics", ..) => {
+        match method {
+            "textDocument/publishDiagnostics" => {
                 let (version, diagnostics) = (params["version"].as_u64(), lsp::items(&params["diagnostics"]).to_vec());
                 let path = params["uri"].as_str().and_then(lsp::path);
                 self.published.extend(path.map(|path| (path, Published { version, diagnostics })));
             }
-            ("experimental/serverStatus", ..) => {
+            "experimental/serverStatus" => {
                 let was_quiescent = std::mem::replace(&mut self.is_quiescent, params["quiescent"] == true);
-                self.loads_begun += u64::from(was_quiescent && !self.is_quiescent);
-                self.is_unloaded = params["health"] == "error";
+                self.reloads += u64::from(was_quiescent && !self.is_quiescent);
             }
-            ("$/progress", Some(build), Some("begin")) => {
-                self.builds_begun += 1;
-                self.builds_running.insert(build.into());
-            }
-            ("$/progress", Some(build), Some("end")) => drop(self.builds_running.remove(build)),
             _ => {}
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here changes a file or fails an edit. Every wait has a bound, and every future can be dropped.
 
+mod cargo;
 mod checker;
 mod compare;
 mod connection;
@@ -10,6 +11,7 @@ mod files;
 mod fix;
 mod lsp;
 mod output;
+mod process;
 mod server;
 mod session;
 mod table;
@@ -22,11 +24,12 @@ use std::{
     io,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 pub use futures_util::future::BoxFuture;
+use tiller_platform::{blocking, lock};
 use tiller_protocol::{Fix, FoundProblems, LanguageServerSettings, Problem};
 
 pub use self::{
@@ -62,12 +65,4 @@ pub trait Launcher: Send + Sync {
 pub trait Editor: Send + Sync {
     fn problems(&self, files: Vec<PathBuf>) -> BoxFuture<'_, FoundProblems>;
     fn fixes(&self, problem: Problem) -> BoxFuture<'_, Vec<Fix>>;
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    tokio::task::spawn_blocking(work).await.ok()
 }

@@ -116,15 +116,3 @@ pub(crate) fn fix(file: &Path, action: &Value) -> Option<Fix> {
     }
     Some(Fix { title: action["title"].as_str()?.into(), is_preferred: action["isPreferred"] == true, edits: all })
 }
-
-/// The imports that rustc suggests for one of its errors. rust-analyzer offers them only at the top of the file,
-/// where those for different errors cannot be told apart.
-pub(crate) fn rustc_imports(file: &Path, diagnostic: &Value) -> impl Iterator<Item = Fix> {
-    items(&diagnostic["relatedInformation"]).iter().filter_map(move |note| {
-        path(note["location"]["uri"].as_str()?).filter(|path| path == file)?;
-        let import = note["message"].as_str()?.strip_prefix("consider importing this ")?.split('`').nth(1)?;
-        let edit = TextEdit { range: Range::deserialize(&note["location"]["range"]).ok()?, new_text: import.into() };
-        let title = format!("Import `{}`", import.trim().strip_prefix("use ")?.strip_suffix(';')?);
-        Some(Fix { title, is_preferred: true, edits: vec![edit] })
-    })
-}

@@ -12,12 +12,13 @@ use tiller_protocol::{Fix, Problem};
 use tokio::time::timeout;
 
 use crate::{
-    Launcher, blocking,
+    Launcher, blocking, cargo,
     connection::{Connection, Failure},
     files::{Files, Texts},
     lock, lsp,
     session::Session,
-    table::{Reach, Spec},
+    table::{self, Reach, Spec},
+    watch::spawn,
 };
 
 const MAX_FAILURES: u32 = 3;
@@ -71,14 +72,14 @@ impl Server {
     pub(crate) async fn problems(&self, files: &Files, texts: &Texts) -> Option<(Files, Vec<Problem>)> {
         let answers = loop {
             let (_turn, session) = self.prepare(texts).await?;
-            let mark = session.connection.heard().mark();
+            let reloads = session.connection.heard().reloads;
             let questions = files.iter().map(async |path| match texts.contains_key(path) {
                 true => session.diagnostics(path).await,
                 // A file that does not exist has no problems.
                 false => Ok((!path.exists()).then(Vec::new)),
             });
             let answers = self.survive(&session, patiently(try_join_all(questions)).await)?;
-            if !session.connection.heard().has_reloaded_since(mark) {
+            if session.connection.heard().reloads == reloads {
                 break answers;
             }
         };
@@ -92,20 +93,18 @@ impl Server {
 
     /// What cargo finds in the whole project. Other questions are answered meanwhile.
     pub(crate) async fn build_problems(&self, texts: &Texts) -> Option<Vec<Problem>> {
-        let session = loop {
-            let (turn, session) = self.prepare(texts).await?;
-            if session.connection.heard().is_unloaded {
-                return None;
-            }
-            let mark = self.survive(&session, patiently(session.build()).await)?;
-            drop(turn);
-            if self.survive(&session, session.built(mark).await)? {
-                break session;
-            }
-        };
-        let heard = session.connection.heard();
-        let all = heard.published.iter().flat_map(|(path, it)| it.diagnostics.iter().map(move |each| (path, each)));
-        Some(all.filter_map(|(path, each)| lsp::problem(path, each, &self.spec.name)).collect())
+        let build = self.prepare(texts).await?.1.build(|| {
+            let (launcher, project) = (self.launcher.clone(), self.project.clone());
+            spawn(async move {
+                let folder = project.clone();
+                let command = blocking(move || {
+                    let cargo = table::on_path("cargo", &launcher.search_path())?;
+                    launcher.command(&cargo, &cargo::ARGUMENTS.map(String::from), &folder).ok()
+                });
+                Some(cargo::check(command.await?, &project).await.ok()??.into())
+            })
+        });
+        Some(build.await?.iter().map(|found| found.problem.clone()).collect())
     }
 
     pub(crate) async fn fixes(&self, problem: &Problem, texts: &Texts) -> Option<Vec<Fix>> {
@@ -139,7 +138,7 @@ impl Server {
         }
         let (launcher, (program, arguments), project) =
             (self.launcher.clone(), self.command.clone(), self.project.clone());
-        let command = blocking(move || launcher.command(&program, &arguments, &project)).await?;
+        let command = blocking(move || launcher.command(&program, &arguments, &project)).await;
         let connection =
             command.and_then(|it| Connection::start(it, &self.project, (self.spec.options)(&self.project)));
         let connection = connection.map_err(|error| self.fail(&error.into())).ok()?;

@@ -12,8 +12,10 @@ use tiller_protocol::{Fix, Problem};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    connection::{Connection, Failure, Heard, METHOD_NOT_FOUND, Mark, Reply},
+    cargo::Found,
+    connection::{Connection, Failure, Heard, METHOD_NOT_FOUND, Reply},
     lock, lsp,
+    watch::{Job, outcome},
 };
 
 const TSSERVER_REQUEST: &str = "typescript.tsserverRequest";
@@ -40,9 +42,8 @@ pub(crate) struct Session {
 struct View {
     open: HashMap<PathBuf, Document>,
     last_version: u64,
-    last_build: Option<Mark>,
-    /// No file has changed since that was asked for.
-    is_build_current: bool,
+    /// Cargo's check, if no file has changed since it began.
+    build: Option<Job<Arc<[Found]>>>,
 }
 
 struct Document {
@@ -52,12 +53,8 @@ struct Document {
 }
 
 impl View {
-    fn current_build(&self) -> Option<Mark> {
-        self.last_build.filter(|_| self.is_build_current)
-    }
-
     fn expire(&mut self) {
-        self.is_build_current = false;
+        self.build = None;
         self.open.values_mut().for_each(|document| document.pushed = None);
     }
 }
@@ -178,53 +175,25 @@ impl Session {
         Ok(Some(latest.diagnostics))
     }
 
-    /// Has rust-analyzer run cargo, unless it has for these files, and returns the mark to give to `built`.
-    pub(crate) async fn build(&self) -> Result<Mark, Failure> {
-        let last = lock(&self.view).last_build;
-        if let Some(last) = last {
-            // A new build cuts the last one short. Were that yet to begin, it would pass for the new one.
-            let is_under_way = |heard: &Heard| heard.has_begun_since(last) || heard.has_reloaded_since(last);
-            self.connection.until(|heard| (is_under_way(heard) && heard.is_quiescent).then_some(())).await?;
-        }
-        let (view, heard) = (&mut *lock(&self.view), self.connection.heard());
-        Ok(view.current_build().filter(|mark| !heard.has_reloaded_since(*mark)).unwrap_or_else(|| {
-            self.connection.notify("rust-analyzer/runFlycheck", json!({ "textDocument": null }));
-            view.is_build_current = true;
-            *view.last_build.insert(heard.mark())
-        }))
-    }
-
-    /// Waits for the build. Returns false if it was lost to a reload of the project.
-    pub(crate) async fn built(&self, mark: Mark) -> Result<bool, Failure> {
-        let outcome = |heard: &Heard| {
-            heard.has_built_since(mark).then_some(true).or(heard.has_reloaded_since(mark).then_some(false))
-        };
-        loop {
-            self.connection.until(outcome).await?;
-            // The last diagnostics follow the end of the build.
-            self.connection.catch_up().await?;
-            if let Some(is_built) = outcome(&self.connection.heard()) {
-                return Ok(is_built);
-            }
-        }
+    /// The build of the files as they are, which `start` begins unless there is one.
+    pub(crate) fn build(&self, start: impl FnOnce() -> Job<Arc<[Found]>>) -> Job<Arc<[Found]>> {
+        lock(&self.view).build.get_or_insert_with(start).clone()
     }
 
     pub(crate) async fn fixes(&self, problem: &Problem) -> Result<Vec<Fix>, Failure> {
         let path = &problem.path;
         // Servers find a fix by the diagnostic exactly as they gave it.
         let mut diagnostics = self.diagnostics(path).await?.unwrap_or_default();
-        let is_its_own = |diagnostic: &Value| diagnostic["range"]["start"] == json!(problem.range.start);
-        diagnostics.retain(is_its_own);
+        diagnostics.retain(|diagnostic| diagnostic["range"]["start"] == json!(problem.range.start));
         let mut params = lsp::document(path);
         params["range"] = json!(problem.range);
         params["context"] = json!({ "diagnostics": diagnostics, "only": ["quickfix"] });
         let actions = self.ask("textDocument/codeAction", params).await?.unwrap_or_default();
         let mut fixes: Vec<_> = lsp::items(&actions).iter().filter_map(|action| lsp::fix(path, action)).collect();
 
-        let heard = self.connection.heard();
-        let is_built = lock(&self.view).current_build().is_some_and(|mark| heard.has_built_since(mark));
-        let built = heard.published.get(path).filter(|_| is_built).into_iter().flat_map(|it| &it.diagnostics);
-        fixes.extend(built.filter(|diagnostic| is_its_own(diagnostic)).flat_map(|it| lsp::rustc_imports(path, it)));
+        let built = lock(&self.view).build.as_ref().and_then(outcome).flatten().unwrap_or_default();
+        let own = built.iter().filter(|it| it.problem.path == *path && it.problem.range.start == problem.range.start);
+        fixes.extend(own.flat_map(|it| it.imports.clone()));
         Ok(fixes)
     }
 }

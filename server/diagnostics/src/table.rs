@@ -149,7 +149,7 @@ impl Spec {
                 find_program(name, folders.last().map(PathBuf::from))
             } else {
                 let local = folders.iter().flat_map(|folder| PROJECT_BINS.iter().map(|bin| folder.join(bin)));
-                find_program(name, local.chain(env::split_paths(search_path).filter(|bin| bin.is_absolute())))
+                find_program(name, local).or_else(|| on_path(name, search_path))
             }?;
             let is_usable = match name.as_str() {
                 "tsc" => typescript_version(&program) >= Some(7),
@@ -159,6 +159,10 @@ impl Spec {
             is_usable.then(|| (program, arguments.to_vec()))
         })
     }
+}
+
+pub(crate) fn on_path(name: &str, search_path: &OsStr) -> Option<PathBuf> {
+    find_program(name, env::split_paths(search_path).filter(|bin| bin.is_absolute()))
 }
 
 fn find_program(name: &str, folders: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {

@@ -267,7 +267,7 @@ impl Diagnostics {
         let mut watches = self.watches(workspace, &[path.into()]);
         if watches.iter().any(|watch| watch.checker.needs_dependants()) {
             let (workspace, path, is_kin) = (workspace.clone(), path.to_owned(), self.checkers.kin(path));
-            let dependants = blocking(move || files::dependants(&workspace, &path, is_kin)).await.unwrap_or_default();
+            let dependants = blocking(move || files::dependants(&workspace, &path, is_kin)).await;
             for Watch { checker, files, .. } in watches.iter_mut().filter(|watch| watch.checker.needs_dependants()) {
                 let is_its_own = |path: &&PathBuf| !matches!(checker, Checker::Server(server) if !server.checks(path));
                 files.extend(dependants.iter().filter(is_its_own).cloned());
@@ -284,7 +284,7 @@ impl Diagnostics {
         open.drain(..(open.len() + watched.len()).saturating_sub(MAX_OPEN).min(open.len()));
         open.extend(watched);
         let (workspace, open) = (workspace.clone(), open.clone());
-        spawn(blocking(move || Arc::new(files::read(&workspace, &open))))
+        spawn(blocking(move || Some(Arc::new(files::read(&workspace, &open)))))
     }
 
     fn news(&self, workspace: &Workspace, watches: &[Watch]) -> Vec<Job<Vec<Finding>>> {

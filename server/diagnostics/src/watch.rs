@@ -74,7 +74,7 @@ impl Watch {
                     let covered = now.extract_if(.., |finding| look.covers(&finding.problem.path)).collect();
                     new.extend(split_known(&look.findings, covered).1);
                 }
-                new
+                Some(new)
             })
             .await
         })

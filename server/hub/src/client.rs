@@ -113,11 +113,7 @@ fn spawn(client: &Options, home: &Home) -> Result<tokio::process::Child> {
     command.args(["hub", "run", "--data-dir"]).arg(&data_dir).current_dir(&data_dir);
     command.env_remove(crate::SECRET_VARIABLE);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(home.log())?);
-    #[cfg(unix)]
-    // SAFETY: the hook makes one system call, which is allowed between fork and exec.
-    unsafe {
-        std::os::unix::process::CommandExt::pre_exec(&mut command, || Ok(rustix::process::setsid().map(drop)?));
-    }
+    tiller_platform::start_own_session(&mut command);
     #[cfg(windows)]
     {
         const NEW_GROUP_WITHOUT_WINDOW: u32 = 0x0000_0200 | 0x0800_0000;

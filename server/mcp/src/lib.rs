@@ -15,6 +15,8 @@ mod spec;
 mod sse;
 mod supervisor;
 
+use tiller_platform::lock;
+
 pub use self::{
     elicitation::{Nobody, Person},
     entry::{Entry, Switches},
@@ -25,8 +27,3 @@ pub use self::{
     servers::Servers,
     spec::{OAuthClient, Program, Protocol, Remote, ServerSpec, Transport},
 };
-
-/// Nothing that is done under these locks can leave their contents half changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

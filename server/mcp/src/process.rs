@@ -46,11 +46,7 @@ impl Process {
         command.args(&program.args).current_dir(&program.cwd);
         command.env_clear().envs(base_env.iter().cloned()).envs(program.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        #[cfg(unix)]
-        // SAFETY: the hook makes one system call, which is allowed between fork and exec.
-        unsafe {
-            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
-        }
+        tiller_platform::start_own_session(command.as_std_mut());
         let (mut child, _tether) = Tether::spawn(&mut command)?;
         let (Some(id), Some(stdin), Some(stdout), Some(stderr)) =
             (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())

@@ -1,6 +1,8 @@
 //! Learning from a refusal what a model does not take. Each change can be made once, so retries end.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use tiller_platform::lock;
 
 use reqwest::Url;
 use tiller_protocol::Thinking;
@@ -66,7 +68,7 @@ pub(crate) fn rejects_tools(refusal: &str) -> bool {
 /// `model`, with all that has been learned of it.
 pub(crate) fn recall(model: &Choice) -> Choice {
     let (subject, mut model) = (subject(model), model.clone());
-    let learned = LEARNED.lock().unwrap_or_else(PoisonError::into_inner);
+    let learned = lock(&LEARNED);
     learned.iter().filter(|(known, _)| *known == subject).for_each(|(_, change)| change.apply(&mut model));
     model
 }
@@ -75,7 +77,7 @@ pub(crate) fn recall(model: &Choice) -> Choice {
 pub(crate) fn adapt(model: &mut Choice, refusal: &str) -> Option<&'static str> {
     let change = Change::that_avoids(refusal, model)?;
     if change.is_lasting(refusal) {
-        LEARNED.lock().unwrap_or_else(PoisonError::into_inner).push((subject(model), change));
+        lock(&LEARNED).push((subject(model), change));
     }
     change.apply(model);
     Some(match change {

@@ -1,12 +1,18 @@
-//! What Windows does differently, behind one interface.
+//! What the operating systems do differently, behind one interface, and the ways in which we use threads.
 
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
 
-use std::{borrow::Cow, io, thread, time::Duration};
+use std::{
+    borrow::Cow,
+    io,
+    sync::{Mutex, MutexGuard, PoisonError},
+    thread,
+    time::Duration,
+};
 
-pub use self::os::{Tether, socket};
+pub use self::os::{Tether, socket, start_own_session};
 
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(50);
 const LOCK_RETRIES: usize = 40;
@@ -28,4 +34,14 @@ pub fn decode_output(line: &[u8]) -> Cow<'_, str> {
         Ok(text) => text.into(),
         Err(_) => os::decode_legacy(line).map_or_else(|| String::from_utf8_lossy(line), Cow::Owned),
     }
+}
+
+/// Locks a mutex, poisoned or not. A panic ends one turn alone, and cleaning up must go on after it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs file work off the thread that carries events and cancellation.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

@@ -38,7 +38,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use tiller_platform::lock;
 
 pub use error::Error;
 pub use places::{AGENT_CONFIG, CREDENTIAL_STORES, credential_stores};
@@ -181,15 +183,6 @@ impl Sandbox {
 fn detached(program: &OsStr, env: Env) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(env);
-    #[cfg(unix)]
-    // SAFETY: `setsid` is one system call, which neither allocates nor locks.
-    unsafe {
-        std::os::unix::process::CommandExt::pre_exec(&mut command, || Ok(rustix::process::setsid().map(drop)?));
-    }
+    tiller_platform::start_own_session(&mut command);
     command
-}
-
-/// Cleaning up must go on after a panic elsewhere.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -89,11 +89,8 @@ async fn login_path() -> Option<OsString> {
     // `printenv` reads the same in every shell, fish included.
     probe.args(["-i", "-l", "-c", &format!("printf {MARK}; printenv PATH")]).current_dir(env::home_dir()?);
     probe.stdin(Stdio::null()).stderr(Stdio::null()).stdout(Stdio::piped());
-    #[cfg(unix)]
-    // SAFETY: the hook makes one system call. It keeps an interactive shell from taking over our terminal.
-    unsafe {
-        std::os::unix::process::CommandExt::pre_exec(&mut probe, || Ok(rustix::process::setsid().map(drop)?));
-    }
+    // An interactive shell would take over our terminal.
+    tiller_platform::start_own_session(&mut probe);
     let probe = tokio::process::Command::from(probe).kill_on_drop(true).spawn().ok()?;
     let output = tokio::time::timeout(LOGIN_TIMEOUT, probe.wait_with_output()).await.ok()?.ok()?;
     let output = String::from_utf8_lossy(&output.stdout);

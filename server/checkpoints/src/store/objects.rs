@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use git2::{Odb, Oid};
@@ -119,7 +119,7 @@ impl Objects {
     }
 
     fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+        tiller_platform::lock(&self.journal)
     }
 
     /// Adds an object to the batch that [`Self::flush`] publishes.

@@ -1,6 +1,6 @@
 pub mod socket;
 
-use std::io;
+use std::{io, os::unix::process::CommandExt};
 
 use tokio::process::{Child, Command};
 
@@ -11,6 +11,12 @@ impl Tether {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         Ok((command.spawn()?, Self(())))
     }
+}
+
+/// Puts the process out of reach of our terminal and its signals, at the head of a group that can be ended as one.
+pub fn start_own_session(command: &mut std::process::Command) {
+    // SAFETY: `setsid` is one system call, which neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
 }
 
 pub(crate) fn is_held_by_another(_: &io::Error) -> bool {

@@ -14,6 +14,9 @@ use windows_sys::{
 
 pub use self::tether::Tether;
 
+/// There are no such sessions here. A [`Tether`] holds a process and what it starts.
+pub fn start_own_session(_: &mut std::process::Command) {}
+
 /// Renaming over a file that is open elsewhere fails as "access denied".
 pub(crate) fn is_held_by_another(error: &io::Error) -> bool {
     let code = error.raw_os_error().map(i32::cast_unsigned);
