@@ -179,3 +179,21 @@ fn work_that_git_cannot_merge_is_never_dropped() {
     refusal(&project, &["merge", "2"]);
     assert_eq!(project.read("logo.png"), "\0mine");
 }
+
+#[test]
+fn changes_in_a_checked_out_submodule_count_as_unmerged_work() {
+    let project = repository(&[("a.txt", LINES)]);
+    project.sh(
+        "git clone -q . ../lib; git -c protocol.file.allow=always submodule add -q $PWD/../lib; git commit -qm lib",
+    );
+    let _hub = project.hub();
+    for (id, change) in [("1", "true"), ("2", "echo more >> lib/a.txt"), ("3", "touch lib/new")] {
+        let folder = play(&project, [])["worktree"].as_str().unwrap().to_owned();
+        project.sh(&format!("cd '{folder}'; git -c protocol.file.allow=always submodule update -q --init; {change}"));
+        if change == "true" {
+            assert_eq!(project.tiller(&["kanban", "remove", id]).status, 0);
+        } else {
+            assert_has(refusal(&project, &["remove", id]), "is a submodule");
+        }
+    }
+}

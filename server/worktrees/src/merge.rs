@@ -95,12 +95,15 @@ impl Checkout {
             let names = output_of(index.git().args(["ls-files", "-z", "--exclude-standard", kind]))?;
             index.record(names.split_terminator('\0').map(|name| name.trim_end_matches('/')))?;
         }
-        // A submodule is an empty folder here, and git sees nothing that is written in it.
+        // Git sees nothing that is written in a submodule.
         let listing = self.git(&["ls-tree", "-r", "-d", "-z", base])?;
-        let submodules = listing.split('\0').filter_map(|entry| entry.strip_prefix("160000")?.split_once('\t'));
-        for folder in submodules.map(|(_, name)| self.top.join(name)).filter(|folder| !folder.join(".git").exists()) {
-            let is_empty = folder.read_dir().into_iter().flatten().next().is_none();
-            ensure!(is_empty, "{} is a submodule, whose files cannot be merged. Move them out", folder.display());
+        for (commit, name) in listing.split('\0').filter_map(|it| it.strip_prefix("160000 commit ")?.split_once('\t')) {
+            let folder = self.top.join(name);
+            ensure!(
+                self.is_untouched(&folder, commit)?,
+                "{} is a submodule, whose files cannot be merged. Move your changes out",
+                folder.display()
+            );
         }
         let work = self.commit(&index.tree()?, &[base])?;
         let nested = self.changes(base, &work)?.into_iter().find(|change| change.is_repository);
@@ -111,6 +114,23 @@ impl Checkout {
             nested.unwrap_or_default().display()
         );
         Ok(work)
+    }
+
+    /// Whether a submodule's `folder` is empty, or has just the files of `commit`.
+    fn is_untouched(&self, folder: &Path, commit: &str) -> Result<bool> {
+        if !folder.join(".git").exists() {
+            return Ok(folder.read_dir().into_iter().flatten().next().is_none());
+        }
+        // Under our configuration and not the submodule's, which the model may have written.
+        let (ours, scratch) = (self.git(&["rev-parse", "--absolute-git-dir"])?, TempDir::new()?);
+        let objects = folder.join(git(folder, &["rev-parse", "--git-path", "objects"])?);
+        let inside = |arguments: &[&str]| {
+            let mut git = command(folder);
+            git.env("GIT_DIR", &ours).env("GIT_WORK_TREE", folder).env("GIT_OBJECT_DIRECTORY", &objects);
+            output_of(git.env("GIT_INDEX_FILE", scratch.path().join("index")).args(arguments))
+        };
+        inside(&["read-tree", commit])?;
+        Ok(inside(&["ls-files", "--modified", "--others", "--exclude-standard"])?.is_empty())
     }
 
     pub fn differs(&self, from: &str, to: &str) -> Result<bool> {
