@@ -66,6 +66,13 @@ pub struct AutoApprove {
     pub yolo: bool,
 }
 
+impl AutoApprove {
+    /// For work that nobody watches: it edits the workspace, and runs commands in the sandbox.
+    pub fn unattended() -> Self {
+        Self { edit: true, command: true, ..Self::default() }
+    }
+}
+
 impl Default for AutoApprove {
     fn default() -> Self {
         Self {

@@ -149,6 +149,20 @@ fn a_guard_that_crashes_hangs_or_talks_nonsense_refuses_and_its_reason_is_shown(
 }
 
 #[test]
+fn an_interrupt_does_not_wait_for_a_hook_on_the_prompt() {
+    let project =
+        Project::new(&[(".cline/hooks/UserPromptSubmit.sh", "echo $$ > ../id; mv ../id ../pid; exec sleep 600")]);
+    project.set_settings(json!({"hookTimeoutSeconds": 600}));
+    let mut child = project.command(&["--yolo", "Go on."]).spawn().unwrap();
+    wait_until(|| project.exists("../pid"));
+    signal(&child, "INT");
+    wait_until(|| child.try_wait().unwrap().is_some());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    wait_until(|| !is_running(&project.read("../pid")));
+    assert!(project.requests().is_empty());
+}
+
+#[test]
 fn a_hook_that_only_watches_refuses_nothing_and_may_leave_work_running() {
     let project = Project::new(&[
         (".cline/hooks/PostToolUse.sh", "echo broken >&2; exit 1"),

@@ -45,7 +45,6 @@ pub(crate) fn options(assignment: &Assignment, hub: &Options) -> Result<Options>
     let assignment = assignment.clone();
     ensure!(assignment.budget.is_none_or(|dollars| dollars >= 0.0), "a budget cannot be negative");
     let default_timeout = (!assignment.waits_for_approval).then_some(DEFAULT_TIMEOUT_SECONDS);
-    let sandboxed = AutoApprove { edit: true, command: true, ..AutoApprove::default() };
     Ok(Options {
         roots: vec![assignment.folder.context("name the folder to work in")?],
         model: ModelFlags {
@@ -53,7 +52,7 @@ pub(crate) fn options(assignment: &Assignment, hub: &Options) -> Result<Options>
             key: assignment.api_key,
             settings: assignment.model.unwrap_or_default(),
         },
-        auto_approve: Some(assignment.auto_approve.unwrap_or(sandboxed)),
+        auto_approve: Some(assignment.auto_approve.unwrap_or_else(AutoApprove::unattended)),
         system: assignment.system_prompt,
         is_attended: assignment.waits_for_approval,
         allow_network: assignment.allow_network == Some(true),

@@ -62,7 +62,7 @@ pub(crate) async fn task(args: &Args) -> Result<u8> {
     options.is_attended =
         desk.is_none() && !args.zen && !args.json && io::stdin().is_terminal() && io::stdout().is_terminal();
     if !options.is_attended {
-        options.auto_approve.get_or_insert(AutoApprove { edit: true, command: true, ..AutoApprove::default() });
+        options.auto_approve.get_or_insert(AutoApprove::unattended());
     }
     let for_team = options.team_name.is_some() || team_prompt(&prompt).is_some();
     if for_team && (is_resumed || args.worktree) {
@@ -74,14 +74,17 @@ pub(crate) async fn task(args: &Args) -> Result<u8> {
         return crate::hub::zen(&options, assignment, args.json).await.map(|()| exit::DONE);
     }
     let keyboard = Keyboard::new(options.is_attended);
-    let interruption = terminal::interruption()?;
+    let mut interruption = pin!(terminal::interruption()?);
     let (engine, events) = Engine::new(options)?;
     let outcome = async {
-        let begun = if is_resumed { resume(&engine, args, prompt).await } else { start(&engine, args, prompt).await };
-        if let (Err(_), Some(unused)) = (&begun, &worktree) {
+        let beginning =
+            async { if is_resumed { resume(&engine, args, prompt).await } else { start(&engine, args, prompt).await } };
+        // A hook on the prompt may take long, and there is no turn to cancel yet.
+        let begun = tokio::select! { biased; begun = beginning => begun.map(Some), _ = &mut interruption => Ok(None) };
+        if let (Err(_) | Ok(None), Some(unused)) = (&begun, &worktree) {
             let _ = engine.call(RemoveWorktree { name: unused.name.clone() }).await;
         }
-        let (task_id, after) = begun?;
+        let Some((task_id, after)) = begun? else { return Ok(exit::INTERRUPTED) };
         if args.zen {
             return crate::hub::print_taken(&TaskRef { task_id }, args.json).map(|()| exit::DONE);
         }
