@@ -137,6 +137,17 @@ fn a_plugins_tools_need_trust_and_then_pass_the_gate() {
 }
 
 #[test]
+fn a_plugin_redacts_what_jobs_and_checks_print_too() {
+    let project = tickets();
+    let job = json!({"command": "sh -c 'until [ -e go ]; do sleep 0.05; done; cat conf; echo; touch printed'", "background": true});
+    let wait = run("sh -c 'touch go; until [ -e printed ]; do sleep 0.05; done'");
+    let script = [call("run_command", job), wait, say("Done."), write("ok", ""), say("Done.")];
+    project.run(&["--yolo", "--until", "cat conf; test -e ok"], script);
+    assert!(project.was_sent(r"it failed:\n[key]") && project.was_sent(r"New output:\n[key]"));
+    assert!(!project.was_sent("key-123"));
+}
+
+#[test]
 fn a_guarding_plugin_that_breaks_refuses() {
     for (hooks, reason) in [
         ("beforeTool() { throw new Error('no policy') }", "team guards this, and failed: no policy"),

@@ -76,6 +76,11 @@ impl Lineup {
         all
     }
 
+    /// Whether a plugin rewrites results. A hook file can only watch them.
+    pub(crate) fn may_redact(&self) -> bool {
+        self.chain.plugins.iter().any(|plugin| plugin.offer().hooks.contains(&HookName::PostToolUse))
+    }
+
     pub(crate) async fn ask(&self, task: &Task, event: HookEvent) -> Result<Ruling> {
         let mut ruling = self.chain.ask(&task.id, self.step.load(Ordering::Relaxed), event).await;
         ruling.warnings.iter().try_for_each(|warning| task.tell_user(warning))?;

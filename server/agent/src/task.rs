@@ -22,7 +22,7 @@ pub(crate) use self::{
     jobs::Jobs,
     launcher::{Guards, Launcher, environment, sandbox},
     snapshots::{Snapshots, from_wire, listed, to_wire},
-    state::State,
+    state::{State, never_empty},
     turns::{MAX_IMAGES, check_image, check_message},
 };
 use crate::{

@@ -34,7 +34,7 @@ pub(crate) use self::{
     browser::Browsing,
     mcp::deliver_news,
     patch::suited_to,
-    plugins::is_built_in,
+    plugins::{is_built_in, screen_output},
     specs::{all_specs, specs},
 };
 use crate::{
@@ -137,7 +137,7 @@ impl Tool {
             Self::WebFetch(input) => input.url.clone(),
             Self::Browse(input) => input.title(),
             Self::AskUser(input) => input.question.clone(),
-            Self::Mcp(input) => input.name.clone(),
+            Self::Mcp(input) => input.title(),
             Self::AddMcpServer(input) => input.0.name.clone(),
             Self::SetTodos(_) | Self::Described(_) | Self::Malformed(_) => String::new(),
         }
@@ -256,7 +256,7 @@ pub(crate) async fn run_check(
         Outcome::Failed => {
             let step =
                 StepReport { signature: Some(xxhash_rust::xxh3::xxh3_64(output.as_bytes())), had_mistake: false };
-            Ok(Some((output, step)))
+            Ok(Some((screen_output(turn, line, output).await?, step)))
         }
     }
 }

@@ -207,8 +207,9 @@ impl Turn {
         let mut has_worked = false;
         self.hook_start().await?;
         loop {
-            for news in task.jobs.news() {
-                self.note_output(news.split('`').nth(1).unwrap_or_default(), &news)?;
+            for (command, news) in task.jobs.news() {
+                let news = tools::screen_output(self, &command, news).await?;
+                self.note_output(&command, &news)?;
                 task.tell_model(news)?;
             }
             self.deliver_late_problems()?;

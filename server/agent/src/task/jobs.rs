@@ -74,9 +74,10 @@ impl Jobs {
         report
     }
 
-    pub(crate) fn news(&self) -> Vec<String> {
-        let ids: Vec<_> = lock(&self.0).open.keys().copied().collect();
-        ids.into_iter().filter_map(|id| self.report(id, false)).collect()
+    /// Each job's command and report, where there is something new.
+    pub(crate) fn news(&self) -> Vec<(String, String)> {
+        let jobs: Vec<_> = lock(&self.0).open.iter().map(|(id, (command, ..))| (*id, command.clone())).collect();
+        jobs.into_iter().filter_map(|(id, command)| Some((command, self.report(id, false)?))).collect()
     }
 
     pub(crate) async fn stop_all(&self) {

@@ -201,8 +201,12 @@ impl State {
 
     fn set_result(&mut self, call_id: &str, output: &str, failed: bool) {
         if let Some(result) = self.results.iter_mut().find(|result| result.call_id == call_id) {
-            (result.output, result.failed) =
-                (if output.trim().is_empty() { "(no output)" } else { output }.into(), failed);
+            (result.output, result.failed) = (never_empty(output).into(), failed);
         }
     }
+}
+
+/// Providers reject a result that has no text.
+pub(crate) fn never_empty(output: &str) -> &str {
+    if output.trim().is_empty() { "(no output)" } else { output }
 }

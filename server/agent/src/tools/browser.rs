@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde::Deserialize;
-use tiller_web::{Browser, Launch, Leave, Zone};
+use tiller_web::{Browser, Destination, Launch, Leave, Zone};
 
 use super::{
     Call, Setback,
@@ -112,7 +112,8 @@ impl Browse {
         }
         if let Some(url) = url {
             let question = format!("Open {url} in a browser, and let it follow links and fill in forms?");
-            reach(call, &url, &question, &mut leave, by_user).await?;
+            let (_, allowed) = reach(call, &url, &question, &mut leave).await?;
+            allowed.into_iter().for_each(|zone| by_user.grant(&Destination::of(&url), zone));
         }
         let gate = call.gate()?;
         let is_free = |zone: &Zone| matches!(gate.weigh(&Effect::Visit(*zone)), Verdict::Allow(_));

@@ -10,6 +10,7 @@ use tiller_protocol::{AgentDefinition, Outcome, ToolCall};
 use super::{Call, Setback, Tool, all_specs, dispatched, run_call};
 use crate::{
     prompt::{agents, orientation, rules, skills},
+    task::never_empty,
     turn::{Aside, Ending, Role, excerpt},
 };
 
@@ -111,7 +112,7 @@ fn look<'a>(
         (call.is_subagents, call.agent) = (true, agent);
         let (call, result) = run_call(call, &logged, tool, false).await;
         let ended = call.end(result)?;
-        let output = if ended.output.trim().is_empty() { "(no output)".into() } else { excerpt(&ended.output, limit) };
+        let output = excerpt(never_empty(&ended.output), limit);
         Ok(ToolResult { call_id: request.id.clone(), output, failed: ended.outcome != Outcome::Done })
     })
 }

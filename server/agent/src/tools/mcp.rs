@@ -45,6 +45,13 @@ struct ReadResource {
 pub(super) struct AddServer(pub(super) InstallMcpServer);
 
 impl UseTool {
+    /// The start of its arguments, since its name is shown anyway.
+    pub(super) fn title(&self) -> String {
+        let arguments = self.arguments.iter().filter_map(Value::as_object).flatten();
+        let shown = |(name, value): (&String, &Value)| format!("{name}: {value}");
+        tiller_store::title(&arguments.map(shown).collect::<Vec<_>>().join(", "))
+    }
+
     pub(super) async fn run(self, call: &mut Call<'_>) -> Result<String, Setback> {
         let (turn, task) = (call.turn, call.task());
         match self.name.as_str() {

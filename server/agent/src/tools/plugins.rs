@@ -7,7 +7,11 @@ use tiller_plugins::{Ruling, within};
 use tiller_protocol::{Approval, HookEvent, HookName, HookedCall, RunTool, ToolCall};
 
 use super::{Call, Setback, Tool, input, mcp::UseTool};
-use crate::{gate::Effect, lock, turn::excerpt};
+use crate::{
+    gate::Effect,
+    lock,
+    turn::{Ending, Turn, excerpt},
+};
 
 const TOOL_TIMEOUT_MS: u64 = 60_000;
 const MAX_OUTPUT_BYTES: usize = 50_000;
@@ -89,7 +93,7 @@ pub(super) async fn hooked(call: &mut Call<'_>, request: &ToolCall, mut tool: To
                 notes.extend(context);
                 refusal.into_iter().for_each(|why| *lock(&lineup.stop) = Some(why));
             }
-            None if lineup.chain.plugins.iter().all(|it| !it.offer().hooks.contains(&HookName::PostToolUse)) => {}
+            None if !lineup.may_redact() => {}
             // The hook that did not finish may be there to redact.
             unfinished => {
                 let why = unfinished.and_then(|ruling| ruling.refusal).unwrap_or("The turn was cancelled.".into());
@@ -115,6 +119,21 @@ async fn after(call: &Call<'_>, event: HookEvent, only_reads: bool) -> Result<Op
     let ruling = ask.await;
     turn.note_changes(&task.end_change(change, "Run the hooks after a call").await?)?;
     Ok(ruling?)
+}
+
+/// What plugins leave of the `output` of a command that is no call's result: a background job's, or a check's.
+pub(crate) async fn screen_output(turn: &Turn, command: &str, output: String) -> Result<String, Ending> {
+    let lineup = turn.task.plugins.lineup();
+    if !lineup.may_redact() {
+        return Ok(output);
+    }
+    let (id, input) = (format!("output{}", turn.task.head()), json!({ "command": command }));
+    let call = HookedCall { id, name: "run_command".into(), input, parent_id: None };
+    let event = HookEvent::PostToolUse { call, output, success: true, duration_ms: 0 };
+    Ok(match turn.unless_cancelled(lineup.ask(&turn.task, event)).await?? {
+        Ruling { event: HookEvent::PostToolUse { output, .. }, has_failed: false, .. } => output,
+        Ruling { refusal, .. } => format!("The output of `{command}` is withheld. {}", refusal.unwrap_or_default()),
+    })
 }
 
 /// A subagent gets no messages but its results.

@@ -22,7 +22,7 @@ impl WebFetch {
         let (mut url, mut leave) = (parse_url(&self.url)?, Leave::default());
         for redirects in 0..=MAX_REDIRECTS {
             let verb = if redirects == 0 { "Fetch" } else { "Follow a redirect to" };
-            let addresses = reach(call, &url, &format!("{verb} {url}?"), &mut leave, &mut Leave::default()).await?;
+            let (addresses, _) = reach(call, &url, &format!("{verb} {url}?"), &mut leave).await?;
             let fetched = call.turn.unless_cancelled(tiller_web::fetch(&url, &addresses)).await?;
             match fetched.map_err(|error| Setback::Failed(format!("Cannot fetch {url}: {error:#}")))? {
                 Fetched::Redirect(next) => url = next,
@@ -38,24 +38,21 @@ pub(super) fn parse_url(address: &str) -> Result<Url, Setback> {
     tiller_web::parse_url(address).map_err(|error| Setback::Mistake(format!("{error:#}")))
 }
 
-/// Widens `leave` through the gate until it covers `url`. What a person allows goes into `by_user` too.
+/// Widens `leave` through the gate until it covers `url`. Returns its addresses, and the zones that a person allowed.
 pub(super) async fn reach(
     call: &mut Call<'_>,
     url: &Url,
     question: &str,
     leave: &mut Leave,
-    by_user: &mut Leave,
-) -> Result<Vec<SocketAddr>, Setback> {
-    let to = Destination::of(url);
+) -> Result<(Vec<SocketAddr>, Vec<Zone>), Setback> {
+    let (to, mut by_user) = (Destination::of(url), Vec::new());
     leave.own_ports = call.task().launcher.ports().iter().map(|port| (port.inside, port.host)).collect();
     loop {
         let zone = match call.turn.unless_cancelled(leave.route(&to)).await? {
-            Ok(addresses) => return Ok(addresses),
+            Ok(addresses) => return Ok((addresses, by_user)),
             Err(zone) => zone,
         };
-        if permit(call, zone, question).await? == Consent::User {
-            by_user.grant(&to, zone);
-        }
+        by_user.extend((permit(call, zone, question).await? == Consent::User).then_some(zone));
         leave.grant(&to, zone);
     }
 }
