@@ -135,3 +135,21 @@ fn a_gitignore_above_the_project_hides_nothing() {
         assert_eq!(project.yolo([search("hit"), call("list_files", json!({"path": "src"}))]), ["src/a:1:hit", "a"]);
     }
 }
+
+#[test]
+fn later_searches_follow_edits_and_commands_which_can_be_undone() {
+    let project = Project::new(&[("src/a.rs", "fn first_name() {}\n"), (".gitignore", "out/\n"), ("out/b", "last_name")]);
+    (0..600).for_each(|number| project.write(format!("lib/{}/{number}", number % 30), format!("unit {number}\n")));
+    let results = project.yolo([
+        search("first_name"),
+        edit("src/a.rs", "first_name", "other_name"),
+        search("first_name|other_name"),
+        run("mkdir new; echo last_name > new/c; echo last_name > lib/7/7; : > .gitignore"),
+        search("last_name"),
+    ]);
+    assert_eq!(results[0], "src/a.rs:1:fn first_name() {}");
+    assert_eq!(results[2], "src/a.rs:1:fn other_name() {}");
+    assert_eq!(results[4], "lib/7/7:1:last_name\nnew/c:1:last_name\nout/b:1:last_name");
+    project.json(&["undo"]);
+    assert_eq!([project.read("src/a.rs"), project.read("lib/7/7")], ["fn first_name() {}\n", "unit 7\n"]);
+}

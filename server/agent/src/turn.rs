@@ -188,7 +188,7 @@ impl Turn {
             writing: tokio::sync::Mutex::default(),
             damage: Mutex::default(),
             standing: Standing::load(world, &settings, &roots)?,
-            workspace: Mutex::new(Workspace::open(roots)?),
+            workspace: Mutex::new(task.snapshots.share_with(Workspace::open(roots)?)),
             unasked: Mutex::default(),
             told: Mutex::default(),
             down: Mutex::default(),

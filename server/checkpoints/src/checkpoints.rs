@@ -4,7 +4,7 @@ use crate::change::{Change, Contents, Step, Version};
 use crate::error::{At, Error, Result};
 use crate::notice::{Skipped, Warning};
 use crate::restore::{self, OnConflict, Plan};
-use crate::scan::{PathSet, Scanner};
+use crate::scan::{Hints, PathSet, Reader, Scanner};
 use crate::snapshot::{Entry, SnapshotId, Snapshots};
 use crate::store::Repository;
 use crate::{Limits, os};
@@ -45,6 +45,12 @@ impl Checkpoints {
         let first_root = roots.first().map_or_else(|| real(Path::new("/")), |root| Ok(root.clone()))?;
         let repository = Repository::open(&store, &first_root, task)?;
         Ok(Self { first_root, scanner: Scanner::new(repository, &store, roots, limits)? })
+    }
+
+    /// Shares the reading of files with another part of the program, in both directions.
+    pub fn sharing(mut self, reader: Reader, hints: Hints) -> Self {
+        (self.scanner.reader, self.scanner.hints) = (reader, hints);
+        self
     }
 
     /// Takes a snapshot by looking at every file, which also finds the rare writes that a watcher misses.

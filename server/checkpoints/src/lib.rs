@@ -38,5 +38,6 @@ pub use error::{Error, Result};
 pub use limits::Limits;
 pub use notice::{Reason, Skipped, Warning};
 pub use restore::{Conflict, ConflictKind, OnConflict, Plan};
+pub use scan::{Hints, Reader};
 pub use snapshot::SnapshotId;
 pub use store::{Tidied, forget, fork, tidy, tidy_is_due};

@@ -1,6 +1,6 @@
 //! File operations that differ between systems or that `std` lacks.
 
-use std::fs::{self, DirBuilder, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -111,8 +111,12 @@ pub(crate) fn path_bytes(path: &Path) -> &[u8] {
 
 /// Reads a file that is expected to hold `size` bytes, giving up if it has grown past `limit`.
 pub(crate) fn read(path: &Path, size: u64, limit: u64) -> io::Result<Vec<u8>> {
+    read_open(open_options().read(true).open(path)?, size, limit)
+}
+
+pub(crate) fn read_open(file: File, size: u64, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(size as usize + 1);
-    open_options().read(true).open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    file.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }
 

@@ -117,6 +117,15 @@ fn readings(line: &str, file: &str) -> impl Iterator<Item = String> {
 impl Workspace {
     /// Walks `folder` as git would see it, less what is hidden. Links are not followed.
     pub(crate) fn walk(&self, folder: &Path) -> WalkBuilder {
+        self.walk_where(folder, |_| true)
+    }
+
+    /// Likewise, less what `is_wanted` turns down of the rest.
+    pub(crate) fn walk_where(
+        &self,
+        folder: &Path,
+        is_wanted: impl Fn(&DirEntry) -> bool + Send + Sync + 'static,
+    ) -> WalkBuilder {
         let (hidden, root) = (self.hidden.clone(), self.roots.iter().find(|root| folder.starts_with(root)));
         let is_in_repository = tiller_config::repository_top(root.map_or(folder, |root| root)).is_some();
         // With no repository there is no top to stop at, so of the folders above only the root has a say.
@@ -128,7 +137,8 @@ impl Workspace {
         walk.filter_entry(move |entry| {
             let is_ignored_above =
                 above.as_ref().is_some_and(|rules| rules.matched(entry.path(), is_dir(entry)).is_ignore());
-            entry.file_name() != ".git" && !is_ignored_above && !hidden.matches(entry.path(), is_dir(entry))
+            let is_hidden = || hidden.matches(entry.path(), is_dir(entry));
+            entry.file_name() != ".git" && !is_ignored_above && !is_hidden() && is_wanted(entry)
         });
         walk
     }

@@ -19,7 +19,7 @@ mod search;
 mod text;
 mod unsaved;
 
-use std::{io, path::PathBuf, time::SystemTime};
+use std::{io, path::PathBuf, sync::Arc, time::SystemTime};
 
 pub use self::{
     diff::{abridge, file_diff, with_hunks},
@@ -32,7 +32,7 @@ pub use self::{
     place::Place,
     read::{Page, Range, page_difference},
     save::remove_leftover,
-    search::Search,
+    search::{Index, Onlooker, Reading, Search},
     text::{TextFile, fingerprint},
     unsaved::{Unsaved, is_saved},
 };
@@ -69,6 +69,7 @@ pub struct Workspace {
     roots: Vec<PathBuf>,
     hidden: hidden::Hidden,
     unsaved: Unsaved,
+    index: Option<(Arc<Index>, Onlooker)>,
 }
 
 impl Workspace {
@@ -81,7 +82,7 @@ impl Workspace {
 
     /// Without the ignore rules, for naming paths to the user.
     pub fn unfiltered(roots: Vec<PathBuf>) -> Self {
-        Self { roots, hidden: hidden::Hidden::default(), unsaved: Unsaved::new() }
+        Self { roots, hidden: hidden::Hidden::default(), unsaved: Unsaved::new(), index: None }
     }
 
     /// Takes in new rules. The old ones stay, so that nothing is uncovered by editing the ignore file in mid-turn.

@@ -1,38 +1,50 @@
 //! Regex search over many files, in process, on ripgrep's libraries.
 
+mod filter;
+mod index;
+mod listing;
+mod report;
+mod stamp;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
 use std::{
-    collections::BTreeMap,
-    fmt::Write,
+    ffi::OsStr,
     fs::File,
     io::{self, Read},
+    iter,
     path::{Path, PathBuf},
     sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering},
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
+    thread,
 };
 
-use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use ignore::{
     WalkState,
     overrides::{Override, OverrideBuilder},
 };
 
-use crate::{
-    Error, Place, Result, TextFile, Workspace,
-    document::Document,
-    place::is_secret,
-    text::{MAX_FILE_BYTES, detect},
+pub use self::index::{Index, Reading};
+use self::{
+    filter::Query,
+    listing::Folder,
+    report::{Found, Hits},
+    stamp::OpenFolder,
 };
+use crate::{Error, Place, Result, TextFile, Workspace, document::Document, place::is_secret, text::MAX_FILE_BYTES};
 
-const MAX_LINES: usize = 100;
 const MAX_CONTEXT: usize = 20;
 const SMALL_FILE_BYTES: usize = 64 << 10;
-const LINE_BYTES: usize = 240;
 /// A file with a longer line than this is reported as not searched.
 const LINE_BUFFER_BYTES: usize = 64 << 20;
+/// As many as ripgrep's walker starts.
+const MAX_THREADS: usize = 12;
+/// Less work than this is not worth a thread.
+const JOBS_PER_THREAD: usize = 8;
 
 pub struct Search<'a> {
     pub regex: &'a str,
@@ -50,19 +62,27 @@ pub struct Search<'a> {
     pub cancelled: &'a AtomicBool,
 }
 
+/// Is shown the files that a search reads for the index, so that it need not read them too.
+pub type Onlooker = Arc<dyn Fn(&Path, &Reading) + Send + Sync>;
+
 impl Workspace {
+    /// Has searches use `index`, and add to it.
+    pub fn with_index(self, index: Arc<Index>, onlooker: Onlooker) -> Self {
+        Self { index: Some((index, onlooker)), ..self }
+    }
+
     pub fn search(&self, search: &Search) -> Result<String> {
-        Ok(self.find(search)?.render(search.context > 0))
+        Ok(self.find(search, Found::default())?.render(search.context > 0))
     }
 
     /// Every file that has a hit, in order.
     pub fn files_matching(&self, search: &Search) -> Result<Vec<PathBuf>> {
-        let mut files = self.find(search)?.files;
+        let mut files = self.find(search, Found::with_paths())?.paths.unwrap_or_default();
         files.sort();
         Ok(files)
     }
 
-    fn find(&self, search: &Search) -> Result<Found> {
+    fn find(&self, search: &Search, found: Found) -> Result<Found> {
         let start = &search.place.path;
         if !start.exists() {
             return self.missing(search.place);
@@ -70,50 +90,27 @@ impl Workspace {
         let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(search.regex).map_err(|error| {
             Error::Refused(format!("regex is not valid (Rust syntax: no look-around; escape brackets): {error}"))
         })?;
-        let globs = self.globs(search)?;
-        // Documents are too slow to unpack for any but the one that is named.
-        let document = Document::load(search.place)?;
-        let found = Mutex::new(Found::default());
-        // Only a pattern beyond ASCII can miss text for being in another encoding.
-        let decodes =
-            !search.regex.is_ascii() || [r"\p", r"\u", r"\x"].iter().any(|escape| search.regex.contains(escape));
-        let mut walk = self.walk(start);
-        self.roots[1..]
-            .iter()
-            .filter(|root| search.in_all_roots && !root.starts_with(start))
-            .fold(&mut walk, |walk, root| walk.add(root));
-        walk.build_parallel().run(|| {
-            let mut searcher = searcher(search.context.min(MAX_CONTEXT));
-            // A matcher that threads share is slower than one each.
-            let (matcher, globs, found, document) = (matcher.clone(), &globs, &found, &document);
-            let mut buffer = Vec::with_capacity(SMALL_FILE_BYTES);
-            Box::new(move |entry| {
-                let Ok(entry) = entry else { return WalkState::Continue };
-                let (path, is_named) = (entry.path(), entry.depth() == 0);
-                if search.cancelled.load(Ordering::Relaxed) {
-                    return WalkState::Quit;
-                } else if !entry.file_type().is_some_and(|kind| kind.is_file()) {
-                    let is_private = !is_named && search.private.iter().any(|private| private == path);
-                    return if is_private { WalkState::Skip } else { WalkState::Continue };
-                } else if !globs.is_empty() && globs.iter().all(|glob| glob.matched(path, false).is_ignore()) {
-                    return WalkState::Continue;
-                }
-                let mut hits = Hits { matcher: &matcher, lines: Vec::new(), count: 0 };
-                let is_off_limits = !is_named && !search.include_secrets && is_secret(path);
-                let text = document.as_ref().map(|it| it.text.as_str()).or(self.unsaved.get(path).map(AsRef::as_ref));
-                let mut look = || match text {
-                    Some(text) => searcher.search_slice(&matcher, text.as_bytes(), &mut hits),
-                    None => search_file(&mut searcher, path, decodes, &mut buffer, &mut hits),
-                };
-                if is_off_limits || look().is_err() {
-                    found.lock().expect("no searcher panics").skipped.push(self.label(path));
-                } else if hits.count > 0 {
-                    found.lock().expect("no searcher panics").add(path, self.label(path), hits);
-                }
-                WalkState::Continue
-            })
-        });
-        Ok(found.into_inner().expect("no searcher panics"))
+        let hunt = Hunt {
+            workspace: self,
+            search,
+            matcher,
+            query: Query::of(search.regex),
+            globs: self.globs(search)?,
+            document: Document::load(search.place)?,
+            decodes: !search.regex.is_ascii() || [r"\p", r"\u", r"\x"].iter().any(|it| search.regex.contains(it)),
+            found: Mutex::new(found),
+        };
+        let index = self.index.as_ref().map(|(index, _)| (index, index.begin_search()));
+        let others = self.roots[1..].iter().filter(|root| search.in_all_roots && !root.starts_with(start));
+        for start in iter::once(start).chain(others) {
+            match index.and_then(|(index, _)| self.listing(index, start, search)) {
+                Some(folders) => hunt.through(&folders),
+                None => hunt.walk(start),
+            }
+        }
+        let was_whole = search.in_all_roots && hunt.globs.is_empty() && !hunt.is_cancelled();
+        index.filter(|_| was_whole).inspect(|(index, number)| index.keep_wanted_by(*number));
+        Ok(hunt.found.into_inner().expect("no searcher panics"))
     }
 
     /// The glob, read both from the workspace and from the searched folder, since models mean either.
@@ -125,17 +122,152 @@ impl Workspace {
     }
 }
 
+/// A search under way.
+struct Hunt<'a> {
+    workspace: &'a Workspace,
+    search: &'a Search<'a>,
+    matcher: RegexMatcher,
+    query: Query,
+    globs: Vec<Override>,
+    /// Documents are too slow to unpack for any but the one that is named.
+    document: Option<Document>,
+    /// Only a pattern beyond ASCII can miss text for being in another encoding.
+    decodes: bool,
+    found: Mutex<Found>,
+}
+
+/// What each thread has to itself.
+struct Tools {
+    /// One that threads share is slower than one each.
+    matcher: RegexMatcher,
+    searcher: Searcher,
+    buffer: Vec<u8>,
+}
+
+/// How a search came to a file.
+#[derive(Clone, Copy)]
+enum Way<'a> {
+    Named,
+    Walked,
+    Listed(&'a OpenFolder, &'a OsStr),
+}
+
+impl Hunt<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.search.cancelled.load(Ordering::Relaxed)
+    }
+
+    fn tools(&self) -> Tools {
+        let searcher = searcher(self.search.context.min(MAX_CONTEXT));
+        Tools { matcher: self.matcher.clone(), searcher, buffer: Vec::with_capacity(SMALL_FILE_BYTES) }
+    }
+
+    fn walk(&self, start: &Path) {
+        self.workspace.walk(start).build_parallel().run(|| {
+            let mut tools = self.tools();
+            Box::new(move |entry| {
+                let Ok(entry) = entry else { return WalkState::Continue };
+                let (path, is_named) = (entry.path(), entry.depth() == 0);
+                if self.is_cancelled() {
+                    return WalkState::Quit;
+                } else if entry.file_type().is_some_and(|kind| kind.is_file()) {
+                    self.look(&mut tools, path, if is_named { Way::Named } else { Way::Walked });
+                } else if !is_named && self.search.private.iter().any(|private| private == path) {
+                    return WalkState::Skip;
+                }
+                WalkState::Continue
+            })
+        });
+    }
+
+    fn through(&self, folders: &[Arc<Folder>]) {
+        // From the end, since a first snapshot may be reading from the start, and neither reads what the other has.
+        let batches = folders.iter().rev().flat_map(|folder| folder.batches.iter().map(|names| (&folder.path, names)));
+        let batches: Vec<_> = batches.collect();
+        share_out(batches.len(), &|jobs| {
+            let (mut tools, mut path) = (self.tools(), PathBuf::new());
+            for (folder, names) in jobs.map(|job| batches[job]) {
+                let open = OpenFolder::new(folder);
+                for name in names {
+                    if self.is_cancelled() {
+                        return;
+                    }
+                    path.clone_from(folder);
+                    path.push(name);
+                    self.look(&mut tools, &path, open.as_ref().map_or(Way::Walked, |open| Way::Listed(open, name)));
+                }
+            }
+        });
+    }
+
+    fn look(&self, tools: &mut Tools, path: &Path, way: Way) {
+        if !self.globs.is_empty() && self.globs.iter().all(|glob| glob.matched(path, false).is_ignore()) {
+            return;
+        }
+        let Tools { matcher, searcher, buffer } = tools;
+        let mut hits = Hits::new(matcher);
+        let is_off_limits = !matches!(way, Way::Named) && !self.search.include_secrets && is_secret(path);
+        let text = self.document.as_ref().map(|document| document.text.as_str());
+        let text = text.or(self.workspace.unsaved.get(path).map(AsRef::as_ref));
+        let mut look = || match text {
+            Some(text) => searcher.search_slice(&*matcher, text.as_bytes(), &mut hits),
+            None => self.read(path, way, &mut |file| search_file(searcher, file, self.decodes, buffer, &mut hits)),
+        };
+        if is_off_limits || look().is_err() {
+            lock(&self.found).skipped.push(self.workspace.label(path));
+        } else if hits.count > 0 {
+            let label = self.workspace.label(path);
+            lock(&self.found).add(path, label, hits);
+        }
+    }
+
+    /// Hands the file to `search`, unless its filter rules it out.
+    fn read(&self, path: &Path, way: Way, search: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>) -> io::Result<()> {
+        let (Way::Listed(folder, name), Some((index, onlooker))) = (way, &self.workspace.index) else {
+            return search(&mut File::open(path)?);
+        };
+        match folder.stamp(name).and_then(|stamp| index.admits(stamp, &self.query)) {
+            Some(false) => Ok(()),
+            Some(true) => search(&mut folder.open(name)?),
+            None => {
+                let mut file = folder.open(name)?;
+                let Some(reading) = index.read(&file)? else { return search(&mut file) };
+                onlooker(path, &reading);
+                search(&mut &reading.bytes[..])
+            }
+        }
+    }
+}
+
+/// Runs `work` on several threads, which between them are given each number below `count`, in order.
+fn share_out(count: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync)) {
+    let next = AtomicUsize::new(0);
+    let run = || work(&mut iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|job| *job < count));
+    let threads = match count / JOBS_PER_THREAD {
+        0 | 1 => 1,
+        wanted => thread::available_parallelism().map_or(1, usize::from).min(wanted).min(MAX_THREADS),
+    };
+    thread::scope(|scope| {
+        (1..threads).for_each(|_| drop(scope.spawn(run)));
+        run();
+    });
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Most of a search's time is system calls, and a small file that is read whole takes the fewest.
 fn search_file(
     searcher: &mut Searcher,
-    path: &Path,
+    file: &mut dyn Read,
     decodes: bool,
     buffer: &mut Vec<u8>,
     hits: &mut Hits,
 ) -> io::Result<()> {
-    let (mut file, limit) = (File::open(path)?, if decodes { MAX_FILE_BYTES as usize } else { SMALL_FILE_BYTES });
+    let limit = if decodes { MAX_FILE_BYTES as usize } else { SMALL_FILE_BYTES };
     buffer.clear();
-    if (&mut file).take(limit as u64).read_to_end(buffer)? == limit {
+    if (&mut *file).take(limit as u64).read_to_end(buffer)? == limit {
         return searcher.search_reader(hits.matcher, buffer.chain(file), hits);
     } else if decodes && str::from_utf8(buffer).is_err() {
         *buffer = TextFile::decode(std::mem::take(buffer)).unwrap_or_default().text.into_bytes();
@@ -151,96 +283,4 @@ fn searcher(context: usize) -> Searcher {
         .before_context(context)
         .after_context(context)
         .build()
-}
-
-struct Line {
-    number: u64,
-    is_hit: bool,
-    text: String,
-}
-
-/// One file's hits.
-struct Hits<'a> {
-    matcher: &'a RegexMatcher,
-    lines: Vec<Line>,
-    count: usize,
-}
-
-impl Hits<'_> {
-    fn keep(&mut self, number: Option<u64>, is_hit: bool, bytes: &[u8]) {
-        if self.lines.len() >= MAX_LINES {
-            return;
-        }
-        let text = detect(bytes).decode_without_bom_handling(bytes).0;
-        let mut text = text.trim_end_matches(['\r', '\n']).to_owned();
-        if text.len() > LINE_BYTES {
-            let at = self.matcher.find(text.as_bytes()).ok().flatten().map_or(0, |hit| hit.start());
-            let start = text.floor_char_boundary(at.saturating_sub(LINE_BYTES / 3));
-            let column = text[..start].chars().count() + 1;
-            let part = &text[start..text.floor_char_boundary(start + LINE_BYTES)];
-            text = format!("{part} [Line cut: this is from column {column}; read_file takes a column.]");
-        }
-        self.lines.push(Line { number: number.unwrap_or_default(), is_hit, text });
-    }
-}
-
-impl Sink for Hits<'_> {
-    type Error = io::Error;
-
-    fn matched(&mut self, _: &Searcher, hit: &SinkMatch) -> io::Result<bool> {
-        self.count += 1;
-        self.keep(hit.line_number(), true, hit.bytes());
-        Ok(true)
-    }
-
-    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
-        self.keep(line.line_number(), false, line.bytes());
-        Ok(true)
-    }
-}
-
-#[derive(Default)]
-struct Found {
-    /// Only the first files in order are kept, so the result does not depend on which thread came first.
-    first: BTreeMap<String, Vec<Line>>,
-    hits: usize,
-    files: Vec<PathBuf>,
-    skipped: Vec<String>,
-}
-
-impl Found {
-    fn add(&mut self, path: &Path, label: String, hits: Hits) {
-        self.hits += hits.count;
-        self.files.push(path.into());
-        self.first.insert(label, hits.lines);
-        if self.first.len() > MAX_LINES {
-            self.first.pop_last();
-        }
-    }
-
-    fn render(mut self, has_context: bool) -> String {
-        let (mut text, mut shown) = (String::new(), 0);
-        let lines = self.first.iter().flat_map(|(label, lines)| lines.iter().map(move |line| (label, line)));
-        let mut previous = None;
-        for (label, Line { number, is_hit, text: line }) in lines.take(MAX_LINES) {
-            let is_apart = previous.replace((label, *number)).is_some_and(|last| last != (label, number - 1));
-            text.extend((is_apart && has_context).then_some("--\n"));
-            // Lines of context look as they do in a read, without the path that would be most of their bytes.
-            let _ = if *is_hit { writeln!(text, "{label}:{number}:{line}") } else { writeln!(text, "{number}|{line}") };
-            shown += usize::from(*is_hit);
-        }
-        if self.hits == 0 {
-            text.push_str("No matches.\n");
-        } else if shown < self.hits {
-            let (hits, files) = (self.hits, self.files.len());
-            let _ = writeln!(text, "[Cut: {shown} of {hits} hits in {files} files. Narrow the regex, path or glob.]");
-        }
-        if !self.skipped.is_empty() {
-            self.skipped.sort();
-            let (count, first) = (self.skipped.len(), &self.skipped[0]);
-            let _ = writeln!(text, "[Not searched: {count} secret or unreadable files, such as {first}.]");
-        }
-        text.pop();
-        text
-    }
 }

@@ -8,10 +8,10 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use tiller_checkpoints::{Capture, Checkpoints, Limits, SnapshotId, Step};
+use tiller_checkpoints::{Capture, Checkpoints, Hints, Limits, Reader, SnapshotId, Step};
 use tiller_protocol::{Actor, Event};
 use tiller_store::SavesMark;
-use tiller_workspace::Workspace;
+use tiller_workspace::{Index, Workspace};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::Task;
@@ -26,12 +26,16 @@ const PULSE_SLACK: Duration = Duration::from_secs(1);
 
 /// Work on it is done in the order that it was asked for.
 #[derive(Clone)]
-pub(crate) struct Snapshots(Arc<Mutex<Shadow>>);
+pub(crate) struct Snapshots {
+    shadow: Arc<Mutex<Shadow>>,
+    hints: Hints,
+}
 
 struct Shadow {
     store: PathBuf,
     task_id: String,
     open: Option<Checkpoints>,
+    hints: Hints,
     /// What the user has yet to be told.
     notices: Vec<String>,
 }
@@ -50,12 +54,15 @@ enum Scope {
 
 impl Snapshots {
     pub(crate) fn new(world: &World, task_id: &str) -> Self {
-        Self(Arc::new(Mutex::new(Shadow {
-            store: world.checkpoints_dir(),
-            task_id: task_id.into(),
-            open: None,
-            notices: Vec::new(),
-        })))
+        let (store, hints) = (world.checkpoints_dir(), Hints::default());
+        let shadow = Shadow { store, task_id: task_id.into(), open: None, hints: hints.clone(), notices: Vec::new() };
+        Self { shadow: Arc::new(Mutex::new(shadow)), hints }
+    }
+
+    /// Lets the searches of `workspace` and the snapshots each gain from what the other reads.
+    pub(crate) fn share_with(&self, workspace: Workspace) -> Workspace {
+        let (index, hints) = (Index::of(workspace.root()), self.hints.clone());
+        workspace.with_index(index, Arc::new(move |path, it| hints.offer(path, &it.meta, it.time, &it.bytes)))
     }
 
     pub(crate) async fn with<T: Send + 'static>(
@@ -63,13 +70,13 @@ impl Snapshots {
         roots: Vec<PathBuf>,
         work: impl FnOnce(&mut Checkpoints) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut shadow = self.0.clone().lock_owned().await;
+        let mut shadow = self.shadow.clone().lock_owned().await;
         blocking(move || work(shadow.opened(&roots)?)).await
     }
 
     /// Lets the store be forgotten or expired.
     pub(crate) async fn close(self) {
-        self.0.lock().await.open = None;
+        self.shadow.lock().await.open = None;
     }
 }
 
@@ -77,7 +84,13 @@ impl Shadow {
     fn opened(&mut self, roots: &[PathBuf]) -> Result<&mut Checkpoints> {
         Ok(match &mut self.open {
             Some(open) => open,
-            closed => closed.insert(Checkpoints::open(&self.store, roots, &self.task_id, Limits::default())?),
+            closed => {
+                let open = Checkpoints::open(&self.store, roots, &self.task_id, Limits::default())?;
+                // Holding the index here also keeps it from one turn to the next.
+                let index = Index::of(&roots[0]);
+                let reader: Reader = Box::new(move |file| Ok(index.read(file)?.map(|reading| reading.bytes)));
+                closed.insert(open.sharing(reader, self.hints.clone()))
+            }
         })
     }
 
@@ -99,7 +112,7 @@ impl Task {
     /// Looks at every file in the background, while the model thinks. Whatever changes files waits for it.
     pub(crate) async fn begin_rescan(&self, quota_mb: Option<u64>) {
         let (mut shadow, roots): (OwnedMutexGuard<Shadow>, _) =
-            (self.snapshots.0.clone().lock_owned().await, self.roots());
+            (self.snapshots.shadow.clone().lock_owned().await, self.roots());
         tokio::task::spawn_blocking(move || {
             // A failure shows again, and is told, at the first change.
             let _ = shadow.capture(&roots, Checkpoints::rescan);
@@ -208,7 +221,7 @@ impl Task {
         consequence: &str,
         work: impl FnOnce(&mut Shadow, &[PathBuf]) -> Result<T> + Send + 'static,
     ) -> Result<Option<T>> {
-        let (mut shadow, roots) = (self.snapshots.0.clone().lock_owned().await, self.roots());
+        let (mut shadow, roots) = (self.snapshots.shadow.clone().lock_owned().await, self.roots());
         let (result, mut notices) =
             blocking(move || (work(&mut shadow, &roots), std::mem::take(&mut shadow.notices))).await;
         notices.extend(result.as_ref().err().map(|error| format!("{consequence}: {error:#}")));

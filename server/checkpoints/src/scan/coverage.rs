@@ -79,9 +79,10 @@ impl Coverage {
             || GENERATED_MARKERS.iter().any(|marker| folder.join(marker).exists())
     }
 
-    /// Counts entries, without a `stat` for each, and stops as soon as there are too many.
-    pub(super) fn is_oversized(&mut self, folder: &Path, ignored: bool) -> bool {
-        let mut allowance = if ignored { self.limits.ignored_folder_entries } else { self.limits.folder_entries };
+    /// Counts entries, without a `stat` for each, and gives `None` as soon as there are too many.
+    pub(super) fn count(&mut self, folder: &Path, ignored: bool) -> Option<usize> {
+        let limit = if ignored { self.limits.ignored_folder_entries } else { self.limits.folder_entries };
+        let mut allowance = limit;
         let mut queue = vec![folder.to_owned()];
         while let Some(next) = queue.pop().filter(|_| !self.oversized.contains(folder)) {
             for entry in fs::read_dir(next).into_iter().flatten().flatten() {
@@ -98,7 +99,7 @@ impl Coverage {
                 }
             }
         }
-        self.oversized.contains(folder)
+        (!self.oversized.contains(folder)).then_some(limit - allowance)
     }
 }
 

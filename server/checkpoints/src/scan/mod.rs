@@ -2,6 +2,7 @@
 
 mod coverage;
 mod git;
+mod hints;
 mod path_set;
 mod rules;
 mod stamp;
@@ -9,10 +10,13 @@ mod walk;
 mod watch;
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use coverage::Coverage;
+pub use hints::Hints;
 pub(crate) use path_set::PathSet;
 use rules::RULE_FILES;
 use stamp::SavedStamps;
@@ -25,9 +29,14 @@ use crate::snapshot::{Entry, write_tree};
 use crate::store::Repository;
 use crate::{Limits, SnapshotId};
 
+/// Reads the whole of a file that has just been opened, to make some use of it too. Or reads nothing, and gives `None`.
+pub type Reader = Box<dyn Fn(&File) -> io::Result<Option<Vec<u8>>> + Send>;
+
 pub(crate) struct Scanner {
     pub(crate) repository: Repository,
     pub(crate) notices: Notices,
+    pub(crate) reader: Reader,
+    pub(crate) hints: Hints,
     /// None of them is inside another.
     roots: Vec<PathBuf>,
     coverage: Coverage,
@@ -50,6 +59,8 @@ impl Scanner {
         Ok(Self {
             repository,
             notices: Notices::default(),
+            reader: Box::new(|_| Ok(None)),
+            hints: Hints::default(),
             roots,
             coverage,
             tops: BTreeMap::new(),
@@ -99,7 +110,7 @@ impl Scanner {
 
         request.paths = self.roots.iter().chain(&self.coverage.pinned).cloned().collect();
         let (mut id, progress) = self.walk(&request)?;
-        // Watching starts only now, so that a process that exits during its first scan has no watcher to close.
+        // It has grown, or no root was large by itself. What has been listed so far was not watched.
         if self.watcher.is_none() && progress.entries > self.coverage.limits.unwatched_entries {
             drop(progress);
             if self.watcher.insert(Watcher::new()).is_ok() {
@@ -143,7 +154,10 @@ impl Scanner {
     }
 
     fn walk(&mut self, request: &Request) -> Result<(SnapshotId, Progress)> {
-        self.try_walk(request).inspect_err(|_| {
+        self.hints.set_wanted(self.latest.is_none());
+        let walked = self.try_walk(request);
+        self.hints.set_wanted(false);
+        walked.inspect_err(|_| {
             // The nodes may now name objects that were never stored.
             (self.tops, self.latest, self.missed_changes) = (BTreeMap::new(), None, true);
         })
@@ -168,6 +182,9 @@ impl Scanner {
             objects: &mut objects,
             watcher: &mut self.watcher,
             saved: if is_first { SavedStamps(self.repository.load_stamps()) } else { SavedStamps::default() },
+            reader: &self.reader,
+            hints: &self.hints,
+            is_first,
             started: SystemTime::now(),
             progress: Progress::default(),
         };

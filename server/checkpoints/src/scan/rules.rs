@@ -17,11 +17,13 @@ pub(super) struct Rules {
     /// For each root, the highest folder whose rules apply to it.
     ceilings: Vec<PathBuf>,
     folders: HashMap<OsString, FolderRules>,
+    /// The folder last asked about, and whether any LFS pattern applies in it.
+    last_lfs: Option<(OsString, bool)>,
 }
 
 impl Rules {
     pub(super) fn new(roots: &[PathBuf]) -> Self {
-        let mut rules = Self { ceilings: Vec::new(), folders: HashMap::new() };
+        let mut rules = Self { ceilings: Vec::new(), folders: HashMap::new(), last_lfs: None };
         for root in roots {
             // A repository that ignores the whole root, as one of dotfiles does, has nothing to say about its inside.
             let top = root.ancestors().find(|folder| Checkout::at(folder).is_some());
@@ -34,6 +36,7 @@ impl Rules {
     /// Has each rule file read again before its next use.
     pub(super) fn expire(&mut self) {
         self.folders.values_mut().for_each(|folder| folder.fresh = false);
+        self.last_lfs = None;
     }
 
     /// Whether a pattern ignores this very path. A nested repository answers to its own rules alone.
@@ -55,7 +58,15 @@ impl Rules {
     }
 
     pub(super) fn is_lfs(&mut self, file: &Path) -> bool {
-        self.matches(file, false, |patterns| &patterns.lfs)
+        let folder = file.parent().unwrap_or(file).as_os_str();
+        let has_patterns = match &self.last_lfs {
+            Some((last, has_patterns)) if last == folder => *has_patterns,
+            _ => {
+                let found = self.nearest(file, |rules| (!rules.patterns.as_ref()?.lfs.is_empty()).then_some(()));
+                self.last_lfs.insert((folder.into(), found.is_some())).1
+            }
+        };
+        has_patterns && self.matches(file, false, |patterns| &patterns.lfs)
     }
 
     /// Whether git may store other bytes than the file has, even at the same length.

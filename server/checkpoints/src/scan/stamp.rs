@@ -10,7 +10,7 @@ use crate::os;
 use crate::store::Id;
 
 /// A hash of a file's path and of all the metadata that a write changes.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Stamp(NonZeroU64);
 
 impl Stamp {

@@ -12,6 +12,7 @@ use super::git::Index;
 use super::path_set::{PathSet, leads_to, names_in};
 use super::stamp::{SavedStamps, Stamp, inode_tag};
 use super::watch::{Unwatchable, Watcher};
+use super::{Hints, Reader};
 use crate::error::{Result, if_present};
 use crate::notice::{Notices, Reason};
 use crate::snapshot::{Entry, write_tree};
@@ -86,6 +87,10 @@ pub(super) struct Walk<'a> {
     pub(super) objects: &'a mut Objects,
     pub(super) watcher: &'a mut Option<Result<Watcher, Unwatchable>>,
     pub(super) saved: SavedStamps,
+    pub(super) reader: &'a Reader,
+    pub(super) hints: &'a Hints,
+    /// There is no snapshot yet.
+    pub(super) is_first: bool,
     pub(super) started: SystemTime,
     /// How much more may be copied into the store.
     pub(super) allowance: u64,
@@ -100,13 +105,16 @@ pub(super) struct Progress {
     pub(super) ran_out_of_allowance: bool,
     read_files: u64,
     read_bytes: u64,
+    hinted_files: u64,
     borrowed: HashSet<PathBuf>,
+    /// The last folder whose repository was looked for.
+    last_borrower: OsString,
     indexes: HashMap<PathBuf, Option<Index>>,
 }
 
 impl Progress {
     pub(super) fn is_bulk(&self) -> bool {
-        self.read_bytes + self.read_files * OPEN_COST > BULK_BYTES
+        self.read_bytes + (self.read_files + self.hinted_files) * OPEN_COST > BULK_BYTES
     }
 }
 
@@ -185,9 +193,15 @@ impl Walk<'_> {
     fn may_list(&mut self, folder: &Path, at: Place, ignored: bool, was_listed: bool) -> bool {
         let needs_count = if ignored { !at.ignored } else { !was_listed && !at.counted };
         let generated = !at.root && Coverage::is_generated(folder, ignored);
-        let oversized = !generated && needs_count && self.coverage.is_oversized(folder, ignored);
+        let entries = if needs_count && !generated { self.coverage.count(folder, ignored) } else { Some(0) };
+        let oversized = entries.is_none();
         if oversized {
             self.notices.skip(folder, Reason::LargeFolder);
+        }
+        // A watcher that is there before anything is listed spares a second walk.
+        let is_outset = self.is_first && self.progress.entries == 1;
+        if is_outset && self.watcher.is_none() && entries > Some(self.coverage.limits.unwatched_entries) {
+            *self.watcher = Some(Watcher::new());
         }
         if generated || (oversized && ignored) {
             self.find_tracked(folder);
@@ -344,11 +358,15 @@ impl Walk<'_> {
             return Ok(Some(id));
         }
         let trusts_index = self.progress.read_bytes >= self.coverage.limits.hashed_bytes;
-        if (trusts_index || self.progress.is_bulk())
-            && let Some(checkout) = self.coverage.rules.checkout_of(file)
-            && self.progress.borrowed.insert(checkout.top)
+        let hint = stamp.and_then(|stamp| self.hints.take(stamp));
+        self.progress.hinted_files += u64::from(hint.is_some());
+        if trusts_index || self.progress.is_bulk() {
+            self.borrow_for(file);
+        }
+        if let Some(id) = hint
+            && self.objects.contains(id)?
         {
-            self.objects.borrow_from(&checkout.common);
+            return Ok(Some(id));
         }
         if !trusts_index || self.coverage.rules.is_converted(file) {
             return Ok(None);
@@ -358,14 +376,27 @@ impl Walk<'_> {
         Ok((self.objects.packed_size(id)? == Some(meta.len())).then_some(id))
     }
 
+    fn borrow_for(&mut self, file: &Path) {
+        let folder = file.parent().unwrap_or(file).as_os_str();
+        if folder == self.progress.last_borrower {
+            return;
+        }
+        folder.clone_into(&mut self.progress.last_borrower);
+        if let Some(checkout) = self.coverage.rules.checkout_of(file)
+            && self.progress.borrowed.insert(checkout.top)
+        {
+            self.objects.borrow_from(&checkout.common);
+        }
+    }
+
     fn read(&mut self, path: &Path, meta: &Metadata) -> io::Result<Vec<u8>> {
         self.progress.read_files += 1;
         self.progress.read_bytes += meta.len();
         if meta.is_symlink() {
-            Ok(fs::read_link(path)?.into_os_string().into_encoded_bytes())
-        } else {
-            os::read(path, meta.len(), self.coverage.limits.file_bytes)
+            return Ok(fs::read_link(path)?.into_os_string().into_encoded_bytes());
         }
+        let file = os::open_options().read(true).open(path)?;
+        (self.reader)(&file)?.map_or_else(|| os::read_open(file, meta.len(), self.coverage.limits.file_bytes), Ok)
     }
 
     fn find_tracked(&mut self, path: &Path) {

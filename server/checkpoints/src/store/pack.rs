@@ -3,6 +3,7 @@
 //! libgit2 reads the objects. Lookups are done here with plain reads, because libgit2 maps an index, and looking up
 //! every file of a large repository makes all of it resident.
 
+use std::cell::{Cell, OnceCell};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -23,6 +24,9 @@ pub(super) struct Pack {
     index: File,
     /// For each byte, how many ids start with it or with a smaller one.
     fanout: Vec<u32>,
+    lookups: Cell<usize>,
+    /// All of them, once that is cheaper than a read for each lookup.
+    ids: OnceCell<Vec<[u8; 20]>>,
 }
 
 impl Pack {
@@ -45,7 +49,7 @@ impl Pack {
         if !header.starts_with(INDEX_SIGNATURE) || expected != actual || !fanout.is_sorted() {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        Ok(Self { index_path: index_path.to_owned(), index, fanout })
+        Ok(Self { index_path: index_path.to_owned(), index, fanout, lookups: Cell::new(0), ids: OnceCell::new() })
     }
 
     pub(super) fn object_count(&self) -> usize {
@@ -54,9 +58,20 @@ impl Pack {
 
     pub(super) fn contains(&self, id: Id) -> io::Result<bool> {
         const IDS_PER_READ: usize = 256;
+        const MAX_HELD_IDS: usize = 100_000;
         let first = usize::from(id.0[0]);
         let mut start = first.checked_sub(1).map_or(0, |previous| self.fanout[previous] as usize);
         let mut end = self.fanout[first] as usize;
+        self.lookups.update(|lookups| lookups + 1);
+        let count = self.object_count();
+        if self.ids.get().is_none() && count <= MAX_HELD_IDS.min(self.lookups.get() * IDS_PER_READ) {
+            let mut ids = vec![[0; 20]; count];
+            self.read_ids(0, &mut ids)?;
+            self.ids.get_or_init(|| ids);
+        }
+        if let Some(ids) = self.ids.get() {
+            return Ok(ids[start..end].binary_search(&id.0).is_ok());
+        }
         let mut ids = [[0; 20]; IDS_PER_READ];
         while end - start > IDS_PER_READ {
             let middle = start.midpoint(end);

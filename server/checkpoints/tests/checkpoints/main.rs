@@ -8,6 +8,7 @@ mod git;
 mod processes;
 mod random;
 mod restore;
+mod sharing;
 mod storage;
 mod undo;
 mod watching;

@@ -1,0 +1,37 @@
+//! Reading each file once between a first snapshot and someone else.
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::SystemTime;
+
+use tiller_checkpoints::{Hints, Reader};
+
+use crate::fixture::*;
+
+#[test]
+fn a_first_scan_skips_a_hinted_file_only_if_it_is_unchanged_and_stored() {
+    let world = World::new("echo same > a; echo same > same; echo new > new; echo same > stale");
+    settle();
+    let seen = ["same", "new", "stale"].map(|name| {
+        let path = world.path(name);
+        (SystemTime::now(), fs::metadata(&path).unwrap(), fs::read(&path).unwrap(), path)
+    });
+    world.sh("echo diff > stale");
+    settle();
+
+    let (hints, reads) = (Hints::default(), Arc::new(AtomicUsize::new(0)));
+    let (offered, count) = (hints.clone(), reads.clone());
+    // The first file that the scan reads is `a`.
+    let reader: Reader = Box::new(move |_| {
+        seen.iter().for_each(|(time, meta, bytes, path)| offered.offer(path, meta, *time, bytes));
+        count.fetch_add(1, Relaxed);
+        Ok(None)
+    });
+    let mut checkpoints = world.open().sharing(reader, hints);
+    let snapshot = now(&mut checkpoints);
+    assert_eq!(reads.load(Relaxed), 3);
+    for name in ["a", "same", "new", "stale"] {
+        assert_eq!(checkpoints.read(snapshot, &world.path(name)).unwrap(), fs::read(world.path(name)).ok());
+    }
+}
