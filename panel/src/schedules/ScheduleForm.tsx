@@ -4,6 +4,7 @@ import { Choice } from "../controls/Choice";
 import { Fold } from "../controls/Fold";
 import { Notice } from "../controls/Notice";
 import { messageOf } from "../format";
+import { ProviderChoice } from "../settings/ProviderChoice";
 import { useStore } from "../state/hooks";
 
 const KINDS = { cron: "Repeat", once: "Once", event: "Webhook" };
@@ -165,17 +166,12 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
         summary={<span class="clip">Model: {modelId ?? providerId ?? "the one that is set up"}</span>}
       >
         <div class="row">
-          <label class="field">
-            Provider
-            <select value={providerId ?? ""} onChange={(input) => setModel(input.currentTarget.value)}>
-              <option value="">The one that is set up</option>
-              {setup.providers.map(({ id, name }) => (
-                <option key={id} value={id}>
-                  {name}
-                </option>
-              ))}
-            </select>
-          </label>
+          <ProviderChoice
+            providers={setup.providers}
+            value={providerId ?? ""}
+            none="The one that is set up"
+            onChoose={setModel}
+          />
           <Input label="Model" placeholder="Its own" value={modelId ?? ""} onText={(id) => setModel(providerId, id)} />
         </div>
       </Fold>

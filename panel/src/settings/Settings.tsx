@@ -6,6 +6,7 @@ import { Field } from "./Field";
 import { Contents, isCompound, Members } from "./Members";
 import { ModelSetup } from "./ModelSetup";
 import { asTree, patchBetween, type Tree } from "./patch";
+import { ProviderChoice } from "./ProviderChoice";
 import { SETTINGS, type Setting } from "./schema";
 import { Section } from "./Section";
 
@@ -75,16 +76,7 @@ export function Settings({ setup, isFirstRun = false }: { setup: Setup; isFirstR
         {setup.settings.provider && setup.problem && setup.problem !== store.error && (
           <Notice tone="warning" text={setup.problem} />
         )}
-        <label class="field">
-          Provider
-          <select value={provider.id} onChange={(event) => select(event.currentTarget.value)}>
-            {setup.providers.map(({ id, name }) => (
-              <option key={id} value={id}>
-                {name}
-              </option>
-            ))}
-          </select>
-        </label>
+        <ProviderChoice providers={setup.providers} value={provider.id} onChoose={select} />
         <ModelSetup
           key={provider.id}
           provider={provider}
