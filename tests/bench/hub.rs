@@ -14,6 +14,8 @@ use std::{
 use crate::tests::rig::*;
 
 const TASKS: usize = 200;
+/// By then the hub has given back what it freed.
+const SETTLING: Duration = Duration::from_secs(30);
 
 /// In MB, from a line such as `Pss: 1234 kB`.
 fn figure(pid: &str, file: &str, name: &str) -> f64 {
@@ -30,12 +32,19 @@ fn tree_memory(pid: &str) -> f64 {
     figure(pid, "smaps_rollup", "Pss:") + children.split_whitespace().map(tree_memory).sum::<f64>()
 }
 
+fn report(state: &str, pid: &str) {
+    let [resident, own] = ["VmRSS:", "RssAnon:"].map(|name| figure(pid, "status", name));
+    println!("{state}: {resident:.1} MB resident, of which {own:.1} MB are not pages of files");
+}
+
 fn main() {
     let home = Project::new(&[]);
     let hub = home.hub();
-    let mut socket = Socket::enter(&home, &hub.listen());
+    home.json(&["hub", "start"]);
     let pid = hub.status()["pid"].to_string();
-    println!("Idle: {:.1} MB resident", figure(&pid, "status", "VmRSS:"));
+    report("Idle", &pid);
+    let mut socket = Socket::enter(&home, &hub.listen());
+    report("Idle, with a client", &pid);
 
     let projects: Vec<_> = (0..TASKS).map(|_| Project::new(&[("count.txt", "none\n")])).collect();
     let started = Instant::now();
@@ -64,5 +73,6 @@ fn main() {
     projects.iter().enumerate().for_each(|(n, project)| assert_eq!(project.read("copy.txt"), format!("{n}\n")));
     println!("{most_runs} tasks at once: all right in {took:.1?}, at most {peak:.0} MB with their commands");
     println!("The hub's own peak: {:.0} MB resident", figure(&pid, "status", "VmHWM:"));
-    println!("Idle again: {:.1} MB resident", figure(&pid, "status", "VmRSS:"));
+    thread::sleep(SETTLING);
+    report("Idle again", &pid);
 }

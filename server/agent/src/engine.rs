@@ -88,6 +88,7 @@ impl Engine {
         self.world.plugins.host.stop().await;
         self.world.checkers.stop();
         self.world.mcp.stop();
+        tiller_platform::return_memory_soon();
     }
 }
 

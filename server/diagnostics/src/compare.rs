@@ -8,8 +8,8 @@ use std::{
 };
 
 use regex::Regex;
-use similar::TextDiff;
 use tiller_protocol::{Problem, Severity};
+use tiller_workspace::line_diff;
 
 use crate::files::Files;
 
@@ -92,7 +92,7 @@ pub(crate) fn split_known<'a>(
 
 /// For each line of `old`, where it or its replacement is in `new`.
 fn line_moves(old: &str, new: &str) -> Vec<usize> {
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
+    let diff = line_diff(old, new, DIFF_PATIENCE);
     let places = |change: &similar::DiffOp| {
         let (new, count) = (change.new_range(), change.old_range().len());
         new.clone().chain(std::iter::repeat(new.start)).take(count)

@@ -1,7 +1,8 @@
 //! LSP's text edits, whose columns count UTF-16 units and whose lines end in `\n`, `\r\n` or `\r`.
 
-use similar::{DiffTag, DiffableStr, TextDiff};
+use similar::{DiffTag, DiffableStr};
 use tiller_protocol::{Position, Range, TextEdit};
+use tiller_workspace::line_diff;
 
 use crate::compare::DIFF_PATIENCE;
 
@@ -22,7 +23,7 @@ pub fn apply_edits(text: &str, edits: &[TextEdit]) -> String {
 /// The edits that turn `old` into `new`: one for each run of changed lines, less its unchanged ends.
 pub fn edits_between(old: &str, new: &str) -> Vec<TextEdit> {
     let (from, to) = (Lines::of(old), Lines::of(new));
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
+    let diff = line_diff(old, new, DIFF_PATIENCE);
     let edit = |(_, old_lines, new_lines): (DiffTag, std::ops::Range<usize>, std::ops::Range<usize>)| {
         let start = from.start(old_lines.start);
         let removed = &old[start..from.start(old_lines.end)];

@@ -1,5 +1,6 @@
-//! What the operating systems do differently, behind one interface, and the ways in which we use threads.
+//! What the operating systems do differently, behind one interface, and our use of threads and memory.
 
+mod memory;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
@@ -12,7 +13,10 @@ use std::{
     time::Duration,
 };
 
-pub use self::os::{Tether, socket, start_own_session};
+pub use self::{
+    memory::return_memory_soon,
+    os::{Tether, socket, start_own_session},
+};
 
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(50);
 const LOCK_RETRIES: usize = 40;

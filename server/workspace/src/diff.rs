@@ -1,7 +1,6 @@
 //! Differences between two versions of a file.
 
 use std::{
-    hash::Hash,
     ops::Range,
     path::Path,
     time::{Duration, Instant},
@@ -14,15 +13,20 @@ use tiller_protocol::{ChangeKind, FileDiff};
 const PATIENCE: Duration = Duration::from_secs(2);
 const EVENT_DIFF_BYTES: usize = 32 << 10;
 
-pub(crate) fn line_changes<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
+pub(crate) fn line_changes(old: &[&str], new: &[&str]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
     let changes = similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
     changes.iter().map(|change| change.as_tag_tuple()).collect()
 }
 
+/// Every diff of texts comes from here, since each crate that makes its own gets its own copy of the algorithms.
+#[inline(never)]
+pub fn line_diff<'a>(old: &'a str, new: &'a str, patience: Duration) -> TextDiff<'a, 'a, str> {
+    TextDiff::configure().timeout(patience).diff_lines(old, new)
+}
+
 /// A side is `None` where the file does not exist.
 pub fn file_diff(path: &Path, label: String, before: Option<&str>, after: Option<&str>) -> FileDiff {
-    let diff =
-        TextDiff::configure().timeout(PATIENCE).diff_lines(before.unwrap_or_default(), after.unwrap_or_default());
+    let diff = line_diff(before.unwrap_or_default(), after.unwrap_or_default(), PATIENCE);
     let changes = || diff.ops().iter().filter(|change| change.tag() != DiffTag::Equal);
     FileDiff {
         // JSON has no way to say a name that is not text.
@@ -43,7 +47,7 @@ pub fn file_diff(path: &Path, label: String, before: Option<&str>, after: Option
 
 /// `before` with only these hunks of its [`file_diff`] to `after`, which count from 0.
 pub fn with_hunks(before: &str, after: &str, hunks: &[u32]) -> String {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(before, after);
+    let diff = line_diff(before, after, PATIENCE);
     let (mut text, mut copied) = (String::new(), 0);
     let old = |lines: Range<usize>| lines.filter_map(|line| diff.old_slice(line));
     for (_, hunk) in (0..).zip(diff.unified_diff().iter_hunks()).filter(|(number, _)| hunks.contains(number)) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use similar::{ChangeTag, TextDiff};
+use similar::ChangeTag;
 
 use super::{items, text};
 
@@ -50,7 +50,7 @@ impl Outline {
             *self = Self { url: url.into(), root: root.clone(), ..Self::default() };
         }
         let (lines, earlier) = (self.draw(items(nodes)), std::mem::take(&mut self.lines));
-        let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&earlier, &lines);
+        let diff = tiller_workspace::line_diff(&earlier, &lines, std::time::Duration::from_secs(1));
         let changed = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
         let changes: String = changed.map(|change| format!("{}{change}", change.tag())).collect();
         let told = match changes.len() {
