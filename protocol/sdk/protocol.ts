@@ -924,6 +924,24 @@ secret?: string | null,
  */
 publicUrl?: string | null, };
 
+/**
+ * One limit, in words.
+ */
+export type Lock = { name: string, value: string, };
+
+/**
+ * An administrator's file, whose limits no setting, flag or approval loosens.
+ */
+export type ManagedPolicy = { file: string, 
+/**
+ * Whom to ask about it.
+ */
+contact?: string | null, 
+/**
+ * So `yolo` cannot be switched on.
+ */
+requiresSandbox: boolean, locks: Array<Lock>, };
+
 export type McpOrigin = "plugin" | "cline" | "tiller" | "project" | "client";
 
 export type McpServer = { name: string, origin: McpOrigin, 
@@ -958,7 +976,7 @@ problems: Array<string>,
  */
 file: string, };
 
-export type McpStatus = "starting" | "ready" | "failed" | "needsSignIn" | "signingIn" | "disabled" | "untrusted";
+export type McpStatus = "starting" | "ready" | "failed" | "needsSignIn" | "signingIn" | "disabled" | "untrusted" | "blocked";
 
 export type McpTool = { name: string, description: string, enabled: boolean, 
 /**
@@ -1075,7 +1093,7 @@ apparmorProfile: string,
 /**
  * Whether the workspace's own language servers and checks may run.
  */
-isTrusted: boolean, };
+isTrusted: boolean, managed: Array<ManagedPolicy>, };
 
 /**
  * As in LSP: both count from 0, and `character` counts UTF-16 units.
@@ -1593,7 +1611,11 @@ export type Setup = { settings: Settings,
 /**
  * What runs without a question, once the server's own flags are counted.
  */
-autoApprove: AutoApprove, providers: Array<ProviderInfo>, 
+autoApprove: AutoApprove, 
+/**
+ * Those that the managed policy allows.
+ */
+providers: Array<ProviderInfo>, managed: Array<ManagedPolicy>, 
 /**
  * The model that the next request would go to.
  */

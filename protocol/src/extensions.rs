@@ -68,7 +68,7 @@ pub enum ExtensionStatus {
     Untrusted,
     /// Another of the same name is used instead.
     Shadowed,
-    /// It is hidden by `.clineignore`, or is a link to something that a project may not bring in.
+    /// By `.clineignore` or the managed policy, or as a link to something that a project may not bring in.
     Blocked,
     Broken,
 }

@@ -65,6 +65,8 @@ pub enum McpStatus {
     Disabled,
     /// A project's server, in a folder that is not trusted.
     Untrusted,
+    /// By the managed policy.
+    Blocked,
 }
 
 #[apply(wire)]

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use macro_rules_attribute::apply;
 
-use crate::{LanguageServerSettings, ModelInfo, ModelRoles, ProviderInfo, ProviderSettings};
+use crate::{LanguageServerSettings, ManagedPolicy, ModelInfo, ModelRoles, ProviderInfo, ProviderSettings};
 
 #[apply(wire)]
 #[derive(Default)]
@@ -112,7 +112,9 @@ pub struct Setup {
     pub settings: Settings,
     /// What runs without a question, once the server's own flags are counted.
     pub auto_approve: AutoApprove,
+    /// Those that the managed policy allows.
     pub providers: Vec<ProviderInfo>,
+    pub managed: Vec<ManagedPolicy>,
     /// The model that the next request would go to.
     pub model: Option<ModelInfo>,
     /// Why there is no model, and what to do.

@@ -344,3 +344,11 @@ fn an_mcp_server_is_switched_from_its_list() {
     start(&project, &[], []).say("/mcp").sees("[x] notes").press(ENTER).sees("[ ] notes");
     assert_has(project.json(&["mcp", "list"]).to_string(), r#""status":"disabled""#);
 }
+
+#[test]
+fn a_managed_policy_shows_in_the_status_line_and_by_its_command() {
+    let mut project = Project::new(&[]);
+    project.manage(json!({"sandbox": {"required": true}}));
+    let terminal = start(&project, &["--yolo"], []);
+    terminal.sees("auto: edits, commands · managed: /policy").say("/policy").sees("Sandbox: required, with no network");
+}

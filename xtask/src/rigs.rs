@@ -108,6 +108,8 @@ pub(crate) fn servers_and_editors(sh: &Shell) -> Result<[(&'static str, OsString
         conda(sh, "postgres", &["postgresql=17"], "postgres")?,
         conda(sh, "ollama", &["ollama=0.*=cpu*"], "ollama")?,
     ];
+    // Its Python must not take the place of the system's, so it stays off the path.
+    conda(sh, "otlp", &["opentelemetry-proto=1"], "python3")?;
     let mut fallback = None;
     if cmd!(sh, "rust-analyzer --version").quiet().ignore_stdout().ignore_stderr().run().is_err()
         && cmd!(sh, "rustup component add rust-analyzer rust-src").run().is_err()

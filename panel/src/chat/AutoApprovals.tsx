@@ -1,4 +1,4 @@
-import type { AutoApprove } from "@tiller/protocol";
+import type { AutoApprove, Setup } from "@tiller/protocol";
 import { useState } from "preact/hooks";
 import { Fold } from "../controls/Fold";
 import { Icon } from "../controls/Icon";
@@ -14,17 +14,22 @@ const TOGGLES: Record<keyof AutoApprove, { short: string; label: string }> = {
   browser: { short: "the web", label: "Fetch and browse the web" },
   yolo: { short: "everything", label: "Everything, with no sandbox" },
 };
+const OUTSIDE_SANDBOX: (keyof AutoApprove)[] = ["editOutside", "yolo"];
 const KEYS = Object.keys(TOGGLES) as (keyof AutoApprove)[];
 
-export function AutoApprovals({ approved }: { approved: AutoApprove }) {
+export function AutoApprovals({ setup: { autoApprove: approved, managed, settings } }: { setup: Setup }) {
   const store = useStore();
   // A box shows its new state at once, and goes back if the server refuses it.
   const [pending, setPending] = useState<Partial<AutoApprove>>({});
   const shown = { ...approved, ...pending };
+  const policy = managed.find(({ requiresSandbox }) => requiresSandbox);
+  const isLocked = (key: keyof AutoApprove) => !!policy && OUTSIDE_SANDBOX.includes(key);
 
   async function change(autoApprove: Partial<AutoApprove>) {
     setPending(autoApprove);
-    await store.updateSettings({ patch: { autoApprove } });
+    // A saved `yolo` would keep the other boxes on, and its own is locked.
+    const kept = policy && settings.autoApprove.yolo ? shown : {};
+    await store.updateSettings({ patch: { autoApprove: { ...kept, ...autoApprove } } });
     requestAnimationFrame(() => setPending({}));
   }
 
@@ -39,13 +44,15 @@ export function AutoApprovals({ approved }: { approved: AutoApprove }) {
     <Fold class="auto-approvals" summary={summary}>
       <div class="choices">
         {KEYS.map((key) => (
-          <label key={key}>
+          <label key={key} title={isLocked(key) ? `Locked by ${policy?.file ?? ""}` : undefined}>
             <input
               type="checkbox"
-              checked={shown[key]}
+              checked={shown[key] && !isLocked(key)}
+              disabled={isLocked(key)}
               onChange={(event) => void change({ [key]: event.currentTarget.checked })}
             />
             {TOGGLES[key].label}
+            {isLocked(key) && <Icon name="lock" />}
           </label>
         ))}
       </div>

@@ -23,7 +23,7 @@ export function Chat({ setup }: { setup: Setup }) {
         {task && task.approvals.length > 0 && <Review key={task.id} task={task} />}
         {task && task.queue.length > 0 && <Queue task={task} />}
         <Composer setup={setup} />
-        <AutoApprovals approved={setup.autoApprove} />
+        <AutoApprovals setup={setup} />
       </div>
       {task && restoring && <RestoreDialog taskId={task.id} target={restoring} />}
       <div class="visually-hidden" role="status">

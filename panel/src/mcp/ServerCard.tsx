@@ -15,6 +15,7 @@ const STATUSES: Record<McpStatus, [icon: string, label: string]> = {
   signingIn: ["loading", "Signing in"],
   disabled: ["circle-slash", "Off"],
   untrusted: ["shield", "Not trusted"],
+  blocked: ["lock", "Blocked by policy"],
 };
 
 const ORIGINS: Record<McpOrigin, string> = {
@@ -31,7 +32,7 @@ export function ServerCard({ server, onChange }: { server: McpServer; onChange: 
   const [icon, label] = STATUSES[status];
   const [signInUrl, setSignInUrl] = useState<string>();
   const [removing, setRemoving] = useState(false);
-  const runs = status !== "disabled" && status !== "untrusted";
+  const runs = status !== "disabled" && status !== "untrusted" && status !== "blocked";
   const act = (method: "mcp/restart" | "mcp/signOut" | "mcp/remove") =>
     void store.request(method, { name }).then(onChange);
   const flip = (change: Omit<SwitchMcpServer, "name">) =>

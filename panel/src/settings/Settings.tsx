@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { Notice } from "../controls/Notice";
 import { useStore } from "../state/hooks";
 import { Field } from "./Field";
+import { Locks } from "./Locks";
 import { Contents, isCompound, Members } from "./Members";
 import { ModelSetup } from "./ModelSetup";
 import { asTree, patchBetween, type Tree } from "./patch";
@@ -28,7 +29,8 @@ export function Settings({ setup, isFirstRun = false }: { setup: Setup; isFirstR
   const [profileName, setProfileName] = useState<string>();
   const providerId = draft.provider ?? setup.model?.provider;
   const provider = setup.providers.find(({ id }) => id === providerId) ?? setup.providers[0];
-  if (!provider) return null;
+  const locks = setup.managed.map((policy) => <Locks key={policy.file} policy={policy} />);
+  if (!provider) return <main class="screen">{locks}</main>;
   const providers = asTree(draft.providers);
   const change = (part: Tree) => setDraft({ ...draft, ...part });
 
@@ -55,6 +57,7 @@ export function Settings({ setup, isFirstRun = false }: { setup: Setup; isFirstR
 
   return (
     <main class="screen">
+      {locks}
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -63,7 +66,9 @@ export function Settings({ setup, isFirstRun = false }: { setup: Setup; isFirstR
       >
         {!setup.model && !setup.settings.provider && (
           <>
-            <p class="muted">Choose the model that Tiller works with. If you have no API key, start here:</p>
+            <p class="muted">
+              Choose the model that Tiller works with.{keyless.length > 0 && " If you have no API key, start here:"}
+            </p>
             <div class="buttons">
               {keyless.map(({ id, name, hasSignIn }) => (
                 <button key={id} type="button" onClick={() => select(id)}>

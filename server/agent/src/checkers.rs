@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
+use tiller_config::Managed;
 use tiller_diagnostics::{Diagnostics, Launcher, Setup};
 use tiller_protocol::{FindFixes, FindProblems, Fix, FoundProblems, LanguageServerSettings, Problem, Settings};
 use tiller_sandbox::{Confinement, Sandbox, Ticket, support};
@@ -90,7 +91,11 @@ impl Launcher for Confined {
         } else {
             Confinement::Inspect
         };
-        let confinement = if support().enforces(confinement) { confinement } else { Confinement::Approved };
+        let confinement = match Managed::load().map_err(io::Error::other)?.sandboxed_by() {
+            _ if support().enforces(confinement) => confinement,
+            Some(policy) => return Err(io::Error::other(format!("{policy} requires a sandbox, and it can have none"))),
+            None => Confinement::Approved,
+        };
         let (mut command, ticket) =
             self.sandbox.command(program, environment(&world, &[]), confinement, &hidden).map_err(io::Error::other)?;
         *lock(&self.ticket) = Some(ticket);

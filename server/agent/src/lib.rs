@@ -23,6 +23,7 @@ mod world;
 pub use tiller_models::{ModelFlags, Provider, foreign_sign_in};
 use tiller_platform::{blocking, lock};
 pub use tiller_plugins::{Local, Plugin};
+pub use tiller_telemetry::flush as flush_telemetry;
 
 pub use self::{
     editor::{Editor, Saving},

@@ -10,8 +10,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
-use tiller_config::{McpFiles, WrittenServer, project_folders};
-use tiller_mcp::{Entry, Server, Servers};
+use tiller_config::{Managed, McpFiles, McpTarget, WrittenServer, project_folders};
+use tiller_mcp::{Entry, Server, Servers, Transport};
 use tiller_protocol::{InstallMcpServer, McpOrigin};
 
 use crate::{lock, task::environment, world::World};
@@ -36,6 +36,8 @@ pub(crate) struct Declared {
     pub(crate) origin: McpOrigin,
     pub(crate) file: Option<PathBuf>,
     pub(crate) is_trusted: bool,
+    /// By the managed policy. Its spec then says why.
+    pub(crate) is_blocked: bool,
 }
 
 /// A workspace's servers as they are now.
@@ -128,8 +130,7 @@ impl World {
                 if is_projects {
                     // Only the user can waive their own approval.
                     entry.switches.auto_approve.clear();
-                } else if let Ok(tiller_mcp::ServerSpec { transport: tiller_mcp::Transport::Stdio(program), .. }) =
-                    &mut entry.spec
+                } else if let Ok(tiller_mcp::ServerSpec { transport: Transport::Stdio(program), .. }) = &mut entry.spec
                     && !trusts_folder
                     && roots.iter().any(|root| program.cwd.starts_with(root))
                 {
@@ -137,7 +138,7 @@ impl World {
                     program.cwd = self.options.data_dir.join("empty");
                     tiller_config::create_private_dir(&program.cwd)?;
                 }
-                found.push(Declared { entry, origin, file: Some(file.clone()), is_trusted });
+                found.push(Declared { entry, origin, file: Some(file.clone()), is_trusted, is_blocked: false });
             }
         }
         found.extend(self.options.mcp_servers.iter().map(|entry| Declared {
@@ -145,11 +146,16 @@ impl World {
             origin: McpOrigin::Client,
             file: None,
             is_trusted: true,
+            is_blocked: false,
         }));
 
         let switches = if found.is_empty() { Default::default() } else { self.mcp.files.switches()? };
         let mut declared: Vec<Declared> = Vec::new();
+        let managed = Managed::load()?;
         for mut server in found {
+            if let Err(why) = check(&managed, &server.entry) {
+                (server.entry.spec, server.is_blocked) = (Err(why.to_string()), true);
+            }
             if let Some(switched) = switches.get(&*server.switch_key().to_string_lossy()) {
                 server
                     .entry
@@ -177,7 +183,7 @@ impl Declared {
     pub(crate) fn obstacle(&self) -> Option<&str> {
         match &self.entry.spec {
             _ if self.entry.switches.disabled => Some("it is switched off"),
-            _ if !self.is_trusted => {
+            _ if !self.is_trusted && !self.is_blocked => {
                 Some("it is the project's, and this folder is not trusted. `tiller trust` lets it run")
             }
             spec => spec.as_ref().err().map(String::as_str),
@@ -195,6 +201,18 @@ impl Roster {
         let obstacle = || format!("the MCP server {name} does not run: {}", declared.obstacle().unwrap_or_default());
         Ok((&declared.entry, self.servers.get(name).with_context(obstacle)?))
     }
+}
+
+/// The policy goes by what would run, once its variables are filled in. A name is anyone's to choose.
+fn check(managed: &Managed, entry: &Entry) -> tiller_config::Result<()> {
+    let Ok(spec) = &entry.spec else { return Ok(()) };
+    managed.check_mcp_server(&match &spec.transport {
+        Transport::Http(remote) => McpTarget::Remote(&remote.url),
+        Transport::Stdio(program) => McpTarget::Local {
+            words: [program.command.display().to_string()].into_iter().chain(program.args.clone()).collect(),
+            variables: program.env.iter().map(|(name, _)| name.as_str()).collect(),
+        },
+    })
 }
 
 pub(crate) fn named<'a>(declared: &'a [Declared], name: &str) -> Result<&'a Declared> {
@@ -238,5 +256,7 @@ pub(crate) fn entry_to_install(server: &InstallMcpServer) -> Result<Value> {
     let entry: Value =
         fields.into_iter().filter(|(_, value)| ![Value::Null, json!([]), json!({})].contains(value)).collect();
     Entry::check(&entry).map_err(|why| anyhow!("{name} was not added: {why}"))?;
+    let parsed = Entry::parse(&name, &entry, Path::new(""));
+    check(&Managed::load()?, &parsed).map_err(|why| anyhow!("{name} was not added: {why}"))?;
     Ok(entry)
 }

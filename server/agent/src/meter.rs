@@ -4,7 +4,7 @@
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
-use tiller_config::ProjectSettings;
+use tiller_config::{Managed, ProjectSettings};
 use tiller_models::Choice;
 use tiller_protocol::Settings;
 use tiller_store::{Reservation, Spender, Spent};
@@ -34,6 +34,7 @@ pub(crate) struct Meter {
     task: Allowance,
     daily_dollars: Option<f64>,
     is_explicit: bool,
+    managed: Managed,
 }
 
 pub(crate) struct Request<'a> {
@@ -71,7 +72,12 @@ impl Drop for Open {
 }
 
 impl Meter {
-    pub(crate) fn new(flag: Option<Budget>, settings: &Settings, projects: &[ProjectSettings]) -> Self {
+    pub(crate) fn new(
+        flag: Option<Budget>,
+        settings: &Settings,
+        projects: &[ProjectSettings],
+        managed: Managed,
+    ) -> Self {
         let (dollars, unpriced_requests) = match flag {
             Some(Budget::Unlimited) => (f64::INFINITY, u32::MAX),
             Some(Budget::Dollars(dollars)) => (dollars, UNPRICED_REQUESTS),
@@ -84,6 +90,7 @@ impl Meter {
             },
             daily_dollars: settings.daily_budget,
             is_explicit: matches!(flag, Some(Budget::Dollars(_))),
+            managed,
         }
     }
 
@@ -97,7 +104,8 @@ impl Meter {
 
     /// The task's cap in dollars, if it has one.
     pub(crate) fn cap(&self, task: &Task) -> Option<f64> {
-        Some(self.allowance(task).dollars).filter(|dollars| dollars.is_finite())
+        let managed = self.managed.budget().map_or(f64::INFINITY, |(dollars, _)| dollars);
+        Some(self.allowance(task).dollars.min(managed)).filter(|dollars| dollars.is_finite())
     }
 
     /// Allows the task as much again, with the user's consent.
@@ -124,7 +132,18 @@ impl Meter {
                 return Ok(Admission::OverTaskCap(spent));
             }
             // What each cap has left, whose open requests count against it, and what passing it means.
-            let mut caps = vec![(allowance.dollars - spent.dollars, task.id.as_str(), Admission::OverTaskCap(spent))];
+            // Of equal caps the first counts, so the user is not asked to raise one in vain.
+            let mut caps = Vec::new();
+            if let Some((cap, policy)) = self.managed.budget() {
+                let why = format!("Spent ${:.2}, and the next request could pass the ${cap:.2} that {policy} allows a task.", spent.dollars);
+                caps.push((cap - spent.dollars, task.id.as_str(), Admission::OverSharedCap(why)));
+            }
+            if let Some((cap, policy)) = self.managed.daily_budget() {
+                let spent = booking.spent_today()?;
+                let why = format!("Spent ${spent:.2} today, and the next request could pass the ${cap:.2} that {policy} allows a day.");
+                caps.push((cap - spent, EVERY_TASK, Admission::OverSharedCap(why)));
+            }
+            caps.push((allowance.dollars - spent.dollars, task.id.as_str(), Admission::OverTaskCap(spent)));
             if let Some(cap) = self.daily_dollars {
                 let spent = booking.spent_today()?;
                 let why = format!("Spent ${spent:.2} today, and the next request could pass the daily budget of ${cap:.2}. Raise dailyBudget in the settings, or go on tomorrow.");
@@ -141,6 +160,8 @@ impl Meter {
                 return Ok(Admission::Crowded);
             }
             let Some((most, output_limit)) = planned else { return Ok(refusal) };
+            // The bound may be the user's own figure, which a provider does not know unless it is sent.
+            let output_limit = output_limit.or(self.managed.capped_by().map(|_| request.output_bound));
             let spender = Spender { task: &task.id, folder: &folder, model: &model.name, pools: &names };
             let reservation = booking.reserve(&spender, most)?;
             let open = Open(names.iter().chain(&[task.id.as_str(), EVERY_TASK]).map(ToString::to_string).collect());

@@ -24,6 +24,7 @@ pub(crate) enum Slash {
 #[derive(Clone, Copy)]
 pub(crate) enum Topic {
     Commands,
+    Policy,
     Extensions(Option<ExtensionKind>),
 }
 
@@ -52,6 +53,7 @@ const COMMANDS: &[(&str, BuiltIn, &str)] = &[
     ("skills", Run(Slash::Show(Topic::Extensions(Some(ExtensionKind::Skill)))), "List the skills"),
     ("plugins", Run(Slash::Show(Topic::Extensions(Some(ExtensionKind::Plugin)))), "List the plugins"),
     ("config", Run(Slash::Show(Topic::Extensions(None))), "Show what is loaded, from where, and why"),
+    ("policy", Run(Slash::Show(Topic::Policy)), "Show what the managed policy locks"),
     ("reportbug", Prompt(REPORT_BUG), "Draft a report of a fault in Tiller"),
     ("help", Run(Slash::Show(Topic::Commands)), "List the commands"),
     ("smol", Run(Slash::Compact), "The same as /compact"),
@@ -192,6 +194,7 @@ pub(crate) fn show(task: &Task, topic: Topic) -> Result<()> {
                 let _ = writeln!(text, "{}  {}", command.label, command.detail);
             }
         }
+        Topic::Policy => text.extend(tiller_config::Managed::load()?.describe().iter().map(ToString::to_string)),
         Topic::Extensions(kind) => {
             let mut items = extensions::list(&task.world, task.roots(), &task.plugins.lineup().items, kind)?;
             task.state(|state| extensions::mark_applied(&mut items, state));

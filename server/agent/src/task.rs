@@ -182,6 +182,7 @@ impl Task {
     }
 
     fn publish(&self, inner: &mut Inner, event: TaskEvent) {
+        tiller_telemetry::observe(&event, inner.state.agent.as_ref().map(|agent| agent.name.as_str()));
         inner.followers.retain(|follower| follower.try_send(event.clone()).is_ok());
         let _ = self.world.events.send(event);
     }

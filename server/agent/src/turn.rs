@@ -15,7 +15,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use futures_util::{FutureExt, future::BoxFuture};
-use tiller_config::ProjectSettings;
+use tiller_config::{Managed, ProjectSettings};
 use tiller_diagnostics::Diagnostics;
 use tiller_models::Stop;
 use tiller_protocol::{Actor, AutoApprove, EndReason, Event, Reply, SendMessage};
@@ -179,9 +179,10 @@ impl Turn {
             ))
             .or(until(settings.until.as_ref().filter(|_| is_trusted), Consent::Setting("until"), false));
         Ok(Self {
-            meter: restraint
-                .into_iter()
-                .fold(Meter::new(task.state(|state| state.budget), &settings, &projects), Meter::restrained),
+            meter: restraint.into_iter().fold(
+                Meter::new(task.state(|state| state.budget), &settings, &projects, Managed::load()?),
+                Meter::restrained,
+            ),
             until: until.filter(|until| restraint.is_none() && !until.command.trim().is_empty()),
             diagnostics,
             preparing: tokio::sync::Mutex::default(),

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use tiller_config::Config;
+use tiller_config::{Config, Managed};
 use tiller_models::{Model, ModelFlags, Provider, Selector};
 use tiller_protocol::{AutoApprove, Mode, Settings, TaskEvent};
 use tiller_shell::Shell;
@@ -125,7 +125,20 @@ impl World {
     }
 
     pub(crate) fn auto_approve(&self, settings: &Settings) -> AutoApprove {
-        lock(&self.switches).auto_approve.or(self.options.auto_approve).unwrap_or(settings.auto_approve)
+        let asked = lock(&self.switches).auto_approve.or(self.options.auto_approve).unwrap_or(settings.auto_approve);
+        if !asked.yolo || Managed::load().is_ok_and(|managed| managed.sandboxed_by().is_none()) {
+            return asked;
+        }
+        // What is left of everything, where the sandbox is required.
+        AutoApprove {
+            read: true,
+            read_outside: true,
+            edit: true,
+            command: true,
+            mcp: true,
+            browser: true,
+            ..AutoApprove::default()
+        }
     }
 
     pub(crate) fn with_ledger<T>(&self, work: impl FnOnce(&mut Ledger) -> tiller_store::Result<T>) -> Result<T> {

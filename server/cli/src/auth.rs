@@ -104,7 +104,8 @@ impl Auth {
 async fn interview(engine: &Engine, named: Option<&str>) -> Result<Setup> {
     let setup = engine.call(GetSettings {}).await?;
     let find = |id: &str| {
-        let unknown = || format!("there is no provider {id:?}. Run `tiller auth` to choose one");
+        let allowed = if setup.managed.is_empty() { "" } else { " that the managed policy allows" };
+        let unknown = || format!("there is no provider {id:?}{allowed}. Run `tiller auth` to choose one");
         let found = setup.providers.iter().find(|provider| provider.id == id);
         found.with_context(|| foreign_sign_in(id).unwrap_or_else(unknown))
     };

@@ -54,7 +54,14 @@ impl Config {
             Some(Part::Disable { name }) => return switch(engine, name, false, as_json).await,
         };
         let items = engine.call(ListExtensions { kind, task_id: None }).await?;
-        if as_json { print_json(&json!(items)) } else { print(&items) }
+        if as_json {
+            return print_json(&json!(items));
+        }
+        print(&items)?;
+        match kind {
+            None => print_text(&crate::policy::locks(&engine.call(DescribePolicy {}).await?.managed)),
+            Some(_) => Ok(()),
+        }
     }
 }
 

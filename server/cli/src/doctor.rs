@@ -10,7 +10,7 @@ use tiller_protocol::*;
 
 use crate::{
     log,
-    policy::trust_state,
+    policy::{locks, trust_state},
     terminal::{DIM, cost, patiently, print_json, print_table, print_text, status},
     update::Install,
 };
@@ -61,6 +61,7 @@ async fn overview(engine: &Engine, data_dir: &Path, findings: Vec<Finding>, as_j
             "sandbox": policy.as_ref().map(|policy| &policy.sandbox),
             "sandboxSummary": policy.as_ref().map(|policy| &policy.sandbox_summary),
             "isTrusted": policy.as_ref().map(|policy| policy.is_trusted),
+            "managed": policy.as_ref().map(|policy| &policy.managed),
             "model": model,
             "problem": problem,
             "findings": findings,
@@ -79,6 +80,7 @@ async fn overview(engine: &Engine, data_dir: &Path, findings: Vec<Finding>, as_j
         ("Model", model.or(problem)),
     ];
     print_table(&rows.into_iter().filter_map(|(name, value)| Some(vec![name.into(), value?])).collect::<Vec<_>>())?;
+    policy.iter().try_for_each(|policy| print_text(&locks(&policy.managed)))?;
     print_text("\n")?;
     print_findings(&findings)
 }

@@ -58,6 +58,7 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
+    tiller_agent::flush_telemetry();
     ExitCode::from(match outcome.unwrap_or_else(|error| Err(error.into())) {
         Ok(status) => status,
         Err(error)

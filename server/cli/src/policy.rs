@@ -10,6 +10,8 @@ use crate::terminal::{print_json, print_text};
 
 #[derive(Subcommand)]
 pub(crate) enum PolicyCommand {
+    /// Show what the managed policy locks
+    Show,
     /// Show whether a command would run, ask or be refused, and why. Approval flags count
     Check {
         /// A shell line, in quotes
@@ -24,14 +26,27 @@ pub(crate) enum PolicyCommand {
 
 impl PolicyCommand {
     pub(crate) async fn run(&self, engine: &Engine, as_json: bool) -> Result<()> {
-        let Self::Check { command, plan } = self else {
-            return print_text(&engine.call(DescribePolicy {}).await?.apparmor_profile);
+        let (command, plan) = match self {
+            Self::Check { command, plan } => (command, plan),
+            Self::Apparmor => return print_text(&engine.call(DescribePolicy {}).await?.apparmor_profile),
+            Self::Show => {
+                return match engine.call(DescribePolicy {}).await?.managed {
+                    managed if as_json => print_json(&json!(managed)),
+                    managed if managed.is_empty() => print_text("No managed policy applies.\n"),
+                    managed => print_text(locks(&managed).trim_start()),
+                };
+            }
         };
         let judgement =
             engine.call(CheckCommand { command: command.clone(), mode: plan.then_some(Mode::Plan) }).await?;
         let verdict = format!("{:?}", judgement.verdict).to_lowercase();
         if as_json { print_json(&json!(judgement)) } else { print_text(&format!("{verdict}: {}\n", judgement.reason)) }
     }
+}
+
+/// A paragraph for each file, to follow other output.
+pub(crate) fn locks(managed: &[ManagedPolicy]) -> String {
+    managed.iter().flat_map(|policy| ["\n".into(), policy.to_string()]).collect()
 }
 
 pub(crate) async fn trust(engine: &Engine, trusted: bool, as_json: bool) -> Result<()> {

@@ -6,6 +6,7 @@ mod cline_providers;
 mod json_file;
 mod keychain;
 mod keys;
+mod managed;
 mod mcp;
 
 use std::{
@@ -22,6 +23,7 @@ pub use self::{
     cline_folders::{cline_data_dir, cline_dir, path_variable},
     cline_providers::{ClineProvider, ClineProviders, ImportedProviders, ProviderIds},
     keys::Keys,
+    managed::{CommandRules, Managed, ManagedFile, McpTarget, ProviderRule, is_same_address},
     mcp::{McpFiles, WrittenServer},
 };
 use crate::{json_file::JsonFile, keychain::Keychain};
@@ -35,6 +37,11 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("{} is not valid: {cause}. The file is unchanged; correct it and try again", .path.display())]
     Invalid { path: PathBuf, cause: String },
+    #[error("the managed policy {} cannot be used: {cause}. Nothing runs until its owner corrects it", .path.display())]
+    BadPolicy { path: PathBuf, cause: String },
+    /// By the managed policy.
+    #[error("{0}")]
+    Forbidden(String),
     #[error("this change was not saved: {0}")]
     BadChange(String),
     #[error(

@@ -112,6 +112,8 @@ fn spawn(client: &Options, home: &Home) -> Result<tokio::process::Child> {
     let mut command = Command::new(env::current_exe()?);
     command.args(["hub", "run", "--data-dir"]).arg(&data_dir).current_dir(&data_dir);
     command.env_remove(crate::SECRET_VARIABLE);
+    // Its later work is no part of our trace.
+    command.env_remove("TRACEPARENT");
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(home.log())?);
     tiller_platform::start_own_session(&mut command);
     #[cfg(windows)]

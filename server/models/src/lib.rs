@@ -26,7 +26,7 @@ pub use self::{
     model::Model,
     providers::{PROVIDERS, Provider, key_variables},
     request::{Body, Encoder, Message, Prompt, ToolResult, ToolSpec},
-    selection::{Account, Choice, ModelFlags, Selector, SetupError, check_setup},
+    selection::{Account, Choice, Limits, ModelFlags, Selector, SetupError, check_setup},
     sign_in::{BrowserSignIn, foreign_sign_in},
     wire::responses::PATCH_TOOL,
 };

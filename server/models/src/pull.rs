@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tiller_protocol::PullProgress;
 
 use crate::{
-    Account, Failure, Selector,
+    Account, Failure, Limits, Selector,
     framing::Framing,
     http::{http_client, root_endpoint},
 };
@@ -22,6 +22,7 @@ pub(crate) const SUGGESTED: &[(&str, u32)] = &[("qwen3:8b", 5), ("gpt-oss:20b", 
 impl Selector<'_> {
     /// Dropping this stops the download. Ollama keeps what has come, and goes on from there the next time.
     pub async fn pull(&self, ollama: &Account, model: &str, mut report: impl FnMut(PullProgress)) -> Result<()> {
+        Limits::load()?.check_model(ollama.provider, model)?;
         let url = root_endpoint(&self.base_url(ollama, None)?, "api/pull");
         let broken = |error| Failure::transport(&error, &url, IDLE_TIMEOUT);
         let request = http_client(&url, IDLE_TIMEOUT)?.post(url.clone()).body(json!({"model": model}).to_string());

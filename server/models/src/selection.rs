@@ -3,6 +3,7 @@
 mod account;
 mod inference;
 mod key;
+mod managed;
 mod offer;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -11,7 +12,7 @@ use reqwest::Url;
 use tiller_config::Keys;
 use tiller_protocol::{Mode, ModelRoles, Price, ProviderSettings, Settings, Thinking, ToolCalls};
 
-pub use self::{account::Account, offer::check_setup};
+pub use self::{account::Account, managed::Limits, offer::check_setup};
 use crate::{
     PROVIDERS, Provider, Tariff,
     adaptation::Quirks,
@@ -124,6 +125,12 @@ impl Choice {
         Provider::find(self.provider_id).expect("a choice is made from a provider")
     }
 
+    /// The host and port that requests go to.
+    pub fn server(&self) -> (String, u16) {
+        let url = &self.base_url;
+        (url.host_str().unwrap_or_default().into(), url.port_or_known_default().unwrap_or_default())
+    }
+
     pub(crate) fn wire(&self) -> &'static dyn Wire {
         let provider = self.provider();
         if self.cloud == Some(Cloud::Azure) && azure::is_deployment(&self.base_url) {
@@ -149,24 +156,26 @@ impl Selector<'_> {
         // An address alone must not draw the saved provider's key to it.
         let by_address = flags.base_url.as_ref().map(|_| COMPATIBLE.id);
         let for_plans = self.flags.roles(self.settings).plan.filter(|_| mode == Mode::Plan);
+        let limits = Limits::load()?;
         let account =
             match provider.as_deref().or(by_address).or(for_plans.as_deref()).or(self.settings.provider.as_deref()) {
                 Some(name) => Account::find(self.settings, name)?,
-                None => Account::of(self.settings, self.infer_provider().await?),
+                None => Account::of(self.settings, self.infer_provider(&limits).await?),
             };
-        self.choose_from(account, mode).await
+        self.choose_from(account, mode, &limits).await
     }
 
     /// The models of an account: the catalogue's, or else those that its server names.
     pub async fn models(&self, account: &Account) -> Result<Vec<String>, SetupError> {
-        let listed = catalogue::models_of(account.provider);
-        if !listed.is_empty() {
-            return Ok(listed);
+        let (mut listed, limits) = (catalogue::models_of(account.provider), Limits::load()?);
+        if listed.is_empty() {
+            listed = list_models(&self.base_url(account, None)?, self.key(account).await?.as_deref()).await;
         }
-        Ok(list_models(&self.base_url(account, None)?, self.key(account).await?.as_deref()).await)
+        listed.retain(|model| limits.check_model(account.provider, model).is_ok());
+        Ok(listed)
     }
 
-    async fn choose_from(&self, account: Account, mode: Mode) -> Result<Choice, SetupError> {
+    async fn choose_from(&self, account: Account, mode: Mode, limits: &Limits) -> Result<Choice, SetupError> {
         let (flags, saved, provider) = (&self.flags.settings, &account.saved, account.provider);
         let cloud = provider.cloud.map(|vendor| Cloud::new(vendor, saved)).transpose()?;
         let base_url = self.base_url(&account, cloud.as_ref())?;
@@ -174,15 +183,18 @@ impl Selector<'_> {
         let named = |settings: &ProviderSettings| {
             settings.plan_model.clone().filter(|_| mode == Mode::Plan).or(settings.model.clone())
         };
-        let name = match named(flags).or(named(saved)).or(provider.default_model.map(Into::into)) {
+        let name = match named(flags).or(named(saved)).or(limits.default_model(provider)) {
             Some(name) => name,
             None => {
                 let models = list_models(&base_url, key.as_deref()).await;
-                let for_chat = models.into_iter().find(|name| !name.contains("embed"));
+                let is_allowed = |name: &String| limits.check_model(provider, name).is_ok();
+                let for_chat = models.into_iter().filter(is_allowed).find(|name| !name.contains("embed"));
                 for_chat.ok_or_else(|| SetupError::NoModel(base_url.clone()))?
             }
         };
+        limits.check_model(provider, &name)?;
         let entry = catalogue::find(provider, &name);
+        let fixed_tariff = limits.tariff(provider, &base_url, &name, entry.as_ref().map(|entry| entry.tariff))?;
         let served = match provider.server {
             Some(server) => server.describe(&base_url, key.as_deref(), &name).await.unwrap_or_default(),
             None => Description::default(),
@@ -215,7 +227,9 @@ impl Selector<'_> {
                 .unwrap_or(if provider.server == Some(Server::Ollama) { OLLAMA_WINDOW } else { DEFAULT_CONTEXT_WINDOW })
                 .min(served.largest_window.unwrap_or(u64::MAX)),
             max_output: described.max_output_tokens.or(entry.as_ref().and_then(|entry| entry.max_output)),
-            tariff: flags.price.or(described.price).or(free).map(Tariff::from).or(entry.map(|entry| entry.tariff)),
+            tariff: fixed_tariff
+                .or(flags.price.or(described.price).or(free).map(Tariff::from))
+                .or(entry.map(|entry| entry.tariff)),
             quirks: Quirks::default(),
             headers: if self.is_saved_server(&account) { saved.headers.clone() } else { BTreeMap::new() },
             account: account.name,
@@ -228,26 +242,32 @@ impl Selector<'_> {
         })
     }
 
-    pub(crate) fn base_url(
-        &self,
-        Account { provider, saved, .. }: &Account,
-        cloud: Option<&Cloud>,
-    ) -> Result<Url, SetupError> {
+    pub(crate) fn base_url(&self, account: &Account, cloud: Option<&Cloud>) -> Result<Url, SetupError> {
+        let (Account { provider, saved, .. }, limits) = (account, Limits::load()?);
+        limits.check_provider(provider)?;
         let text = (self.flags.settings.base_url.clone().or(saved.base_url.clone()))
             .or(provider.url_variable.and_then(variable))
+            .or(limits.default_address(provider))
             .or(provider.base_url.map(Into::into))
             .or(cloud.and_then(Cloud::base_url))
             .ok_or(SetupError::NoUrl)?;
-        let mut url = offer::web_address(&text)?;
-        if url.path() == "/" {
-            url.set_path(provider.base_path);
-        }
-        if let Some(version) = saved.api_version.as_ref().filter(|_| url.query().is_none()) {
-            url.query_pairs_mut().append_pair("api-version", version);
-        }
-        if cloud == Some(&Cloud::Azure) {
-            azure::complete(&mut url);
-        }
+        let url = address(&text, account, cloud)?;
+        limits.check_address(account, cloud, &url)?;
         Ok(url)
     }
+}
+
+/// Completes an address as people give it.
+fn address(text: &str, Account { provider, saved, .. }: &Account, cloud: Option<&Cloud>) -> Result<Url, SetupError> {
+    let mut url = offer::web_address(text)?;
+    if url.path() == "/" {
+        url.set_path(provider.base_path);
+    }
+    if let Some(version) = saved.api_version.as_ref().filter(|_| url.query().is_none()) {
+        url.query_pairs_mut().append_pair("api-version", version);
+    }
+    if cloud == Some(&Cloud::Azure) {
+        azure::complete(&mut url);
+    }
+    Ok(url)
 }

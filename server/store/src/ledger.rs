@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use tiller_config::Managed;
 use tiller_protocol::{Usage, UsageRow};
 
 use crate::{At, Result, Store, database};
@@ -45,8 +46,17 @@ pub struct Reservation(i64);
 
 impl Store {
     pub fn ledger(&self) -> Result<Ledger> {
-        let path = self.dir.join("spend.db");
+        let path = self.ledger_dir()?.join("spend.db");
         Ok(Ledger { db: database::open(&path, MIGRATIONS)?, path })
+    }
+
+    /// Under a managed daily cap all of a user's data folders share one ledger, or each would have a cap of its own.
+    fn ledger_dir(&self) -> Result<PathBuf> {
+        if Managed::load()?.daily_budget().is_none() {
+            return Ok(self.dir.clone());
+        }
+        let why = "the managed policy has a daily budget, and there is no home folder to count it in";
+        Ok(std::env::home_dir().ok_or(tiller_config::Error::Forbidden(why.into()))?.join(".tiller"))
     }
 }
 

@@ -31,6 +31,8 @@ pub enum Error {
     Storage { path: PathBuf, cause: Box<dyn std::error::Error + Send + Sync> },
     #[error("{} is damaged: {cause}. It has been left as it is", .path.display())]
     Damaged { path: PathBuf, cause: String },
+    #[error(transparent)]
+    Policy(#[from] tiller_config::Error),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

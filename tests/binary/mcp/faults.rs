@@ -151,6 +151,20 @@ fn a_token_is_kept_privately_and_refreshed_once_when_it_expires() {
 }
 
 #[test]
+fn two_windows_share_one_refresh() {
+    let mut project = Project::new(&[]);
+    with_browser(&mut project);
+    let server = Listening::start(&project, "node", &[FAKE, "oauth"]);
+    project.write(OWN, json!({"a": {"url": server.url("mcp")}}).to_string());
+    project.json(&["mcp", "sign-in", "a"]);
+    let mut windows = [(); 2].map(|()| project.editor(&["--yolo"]));
+    windows.iter_mut().for_each(|window| assert_eq!(statuses(&window.servers()), "a ready"));
+    windows[0].result_of(&project, use_tool("a__expire"));
+    windows.iter_mut().for_each(|window| assert_eq!(window.result_of(&project, use_tool("a__odd")), "odd"));
+    assert_eq!(project.read("grants"), "authorization_code\nrefresh_token\n");
+}
+
+#[test]
 fn results_are_capped_and_images_and_errors_are_passed_on_as_such() {
     let project = with_servers(json!({"a": fake(json!({}))}));
     let image = |kind: &str, data: &str| json!({"type": "image", "mimeType": kind, "data": data});

@@ -37,6 +37,7 @@ const answers: Partial<Record<string, string>> = {
     settings: { providers: {} },
     autoApprove: { read: true },
     providers: [],
+    managed: [],
     model: { provider: "p", model: "m" },
   }),
 };

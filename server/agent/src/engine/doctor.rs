@@ -10,6 +10,7 @@ impl Serves<Diagnose> for Engine {
     async fn call(&self, Diagnose { fix }: Diagnose) -> Result<Vec<Finding>> {
         let (world, fix) = (&self.world, fix == Some(true));
         let files = [
+            tiller_models::Limits::load().map(drop),
             world.config.settings().map(drop),
             world.config.keys().map(drop),
             world.config.is_trusted(&world.options.data_dir).map(drop),

@@ -24,10 +24,11 @@ impl Engine {
     }
 
     fn describe_mcp(&self, declared: &Declared, server: Option<&Server>) -> Result<McpServer> {
-        let Declared { entry, origin, file, is_trusted } = declared;
+        let Declared { entry, origin, file, is_trusted, is_blocked } = declared;
         let obstacle = declared.obstacle().map(Into::into);
         let (status, problem) = match server.map(Server::status) {
             None if entry.switches.disabled => (McpStatus::Disabled, None),
+            None if *is_blocked => (McpStatus::Blocked, obstacle),
             None if !is_trusted => (McpStatus::Untrusted, obstacle),
             None => (McpStatus::Failed, obstacle),
             Some(Status::Starting) => (McpStatus::Starting, None),

@@ -1,7 +1,8 @@
 //! `settings/*`, `model/*` and `usage/*`.
 
 use anyhow::{Context, Result};
-use tiller_models::{Account, ModelFlags, Selector};
+use tiller_config::Managed;
+use tiller_models::{Account, Limits, ModelFlags, Selector};
 use tiller_protocol::{GetSettings, ListModels, ListUsage, Mode, ModelInfo, Setup, UpdateSettings, UsageRow};
 
 use super::{Engine, Serves};
@@ -11,8 +12,11 @@ impl Serves<GetSettings> for Engine {
         let (settings, keys) = (self.world.config.settings()?, self.world.config.keys()?);
         let selector = Selector { flags: &ModelFlags::default(), settings: &settings, keys: &keys };
         let model = self.world.model(&settings, Mode::Act).await;
+        let limits = Limits::load()?;
+        let accounts = Account::all(&settings).filter(|account| limits.allows(account.provider));
         Ok(Setup {
-            providers: Account::all(&settings).map(|account| selector.describe(account)).collect(),
+            providers: accounts.map(|account| selector.describe(account)).collect(),
+            managed: Managed::load()?.describe(),
             auto_approve: self.world.auto_approve(&settings),
             problem: model.as_ref().err().map(|error| format!("{error:#}")),
             model: model.ok().map(|model| ModelInfo {
@@ -31,7 +35,8 @@ impl Serves<UpdateSettings> for Engine {
         if let Some(name) = patch["provider"].as_str() {
             // The same patch may be what makes the profile.
             let base = patch["providers"][name]["basedOn"].as_str().unwrap_or(name);
-            Account::find(&self.world.config.settings()?, base).context("nothing was saved")?;
+            let account = Account::find(&self.world.config.settings()?, base).context("nothing was saved")?;
+            Limits::load()?.check_provider(account.provider).context("nothing was saved")?;
         }
         tiller_models::check_setup(&patch, api_key.as_deref()).context("nothing was saved")?;
         self.world.config.adopt_from_cline(&patch, api_key.is_some()).await?;

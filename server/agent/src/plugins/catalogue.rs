@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
+use tiller_config::Managed;
 use tiller_mcp::Entry;
 use tiller_plugins::{Chain, Found, Host, Kind, Loaded, McpServer, Places, Plugin, Setting};
 use tiller_protocol::{Extension, ExtensionKind, ExtensionScope, ExtensionStatus, McpOrigin, Mode, Offer, Settings};
@@ -51,8 +52,10 @@ impl Catalogue {
             return Ok(Vec::new());
         }
         let (switches, is_trusted) = (world.config.switches()?, world.trusts(roots, &world.config.settings()?)?);
+        let managed = Managed::load()?;
         let status = |found: &Found| match switches.get(&*found.path.to_string_lossy()).unwrap_or(&!found.is_disabled) {
             false => ExtensionStatus::Off,
+            true if managed.hook_blocked_by(&found.path).is_some() => ExtensionStatus::Blocked,
             true if found.is_projects && !is_trusted => ExtensionStatus::Untrusted,
             true => ExtensionStatus::On,
         };
@@ -81,6 +84,12 @@ impl Catalogue {
             world.plugins.host.load(&modules, task_id, &setting, &world.options.data_dir).await.into_iter();
         for (found, status) in found {
             let mut item = item(&found, status, &setting.workspace);
+            if status == ExtensionStatus::Blocked
+                && let Some(policy) = Managed::load()?.hook_blocked_by(&found.path)
+            {
+                item.reason = format!("It would run outside the sandbox, which {policy} requires.");
+                catalogue.problems.push(format!("Not run: {}. {}", item.label, item.reason));
+            }
             match found.kind {
                 _ if status != ExtensionStatus::On => {}
                 Kind::Hook(_) => {
@@ -125,6 +134,7 @@ impl Catalogue {
             origin: McpOrigin::Plugin,
             file: Some(item.path.clone()),
             is_trusted: true,
+            is_blocked: false,
         }));
     }
 

@@ -81,6 +81,8 @@ pub(super) async fn check(call: &mut Call<'_>, line: &str, consent: Consent) -> 
     let command = Command { line: Line::parse(line), access: None };
     if consent != Consent::User {
         call.check(&Effect::Run(&command))?;
+    } else if let Some(why) = call.gate()?.forbidden(&Effect::Run(&command)) {
+        return Err(Setback::Refused(format!("Refused: {why}")));
     }
     call.consent = Some(consent);
     execute(call, line, &command, consent, |_, _| false).await

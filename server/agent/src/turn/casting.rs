@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use tiller_config::Managed;
 use tiller_models::{Failure, FailureKind, Model};
 use tiller_protocol::{AgentDefinition, Mode, ModelRoles, Settings};
 
@@ -21,10 +22,21 @@ pub(crate) enum Role {
     Summary,
 }
 
+impl Role {
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Main => "main",
+            Self::Subagent(_) => "subagent",
+            Self::Summary => "summary",
+        }
+    }
+}
+
 /// All that the choice of a role's model depends on.
 #[derive(PartialEq)]
 pub(super) struct Circumstances {
     settings: Settings,
+    managed: Managed,
     mode: Mode,
     /// The accounts that the turn has given up on.
     down: Vec<String>,
@@ -33,13 +45,13 @@ pub(super) struct Circumstances {
 impl Turn {
     pub(super) fn circumstances(&self) -> Result<Circumstances> {
         let (settings, mode) = (self.task.world.config.settings()?, self.task.state(|state| state.mode));
-        Ok(Circumstances { settings, mode, down: lock(&self.down).clone() })
+        Ok(Circumstances { settings, managed: Managed::load()?, mode, down: lock(&self.down).clone() })
     }
 
     pub(super) async fn cast(
         &self,
         role: Role,
-        Circumstances { settings, mode, down }: &Circumstances,
+        Circumstances { settings, mode, down, .. }: &Circumstances,
     ) -> Result<Arc<Model>> {
         let world = &self.task.world;
         let ModelRoles { subagent, summary, fallback, .. } = world.options.model.roles(settings);

@@ -1,8 +1,11 @@
 //! One request to one model, from passing the meter to paying for it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
-use tiller_models::{Delta, Draft, Encoder, Failure, Model, Prompt, Stop, ToolSpec};
+use tiller_models::{Delta, Draft, Encoder, Failure, FailureKind, Model, Prompt, Stop, ToolSpec};
 use tiller_protocol::{Actor, Approval, Decision, EndReason, Event, Reply};
 use tiller_store::Spent;
 
@@ -21,6 +24,7 @@ const CROWD_PAUSE: Duration = Duration::from_millis(50);
 /// A model, with the conversation as encoded for it.
 pub(super) struct Link {
     pub(super) chosen_by: Circumstances,
+    pub(super) role: &'static str,
     pub(super) model: Arc<Model>,
     pub(super) encoder: Encoder,
     /// The first `.0` bytes of the request are known to make at most `.1` tokens.
@@ -30,10 +34,10 @@ pub(super) struct Link {
 impl Link {
     pub(super) async fn open(turn: &Turn, role: Role, instructions: &str, tools: &[ToolSpec]) -> anyhow::Result<Self> {
         let chosen_by = turn.circumstances()?;
-        let model = turn.cast(role, &chosen_by).await?;
+        let (role, model) = (role.name(), turn.cast(role, &chosen_by).await?);
         let tools = &suited_to(&model, tools);
         let encoder = Encoder::new(&model, &Prompt { task_id: &turn.task.id, instructions, tools });
-        Ok(Self { chosen_by, model, encoder, counted: (0, 0) })
+        Ok(Self { chosen_by, role, model, encoder, counted: (0, 0) })
     }
 
     /// The weight of the request that would start now.
@@ -57,9 +61,19 @@ impl Link {
         weight: usize,
         show: impl FnMut(Delta),
     ) -> anyhow::Result<(Reply, Result<Result<Stop, Failure>, Ending>)> {
-        let (task, mut draft) = (&turn.task, Draft::default());
+        let (task, mut draft, started) = (&turn.task, Draft::default(), SystemTime::now());
         let outcome = turn.unless_cancelled(self.model.stream(self.encoder.body(output_limit), &mut draft, show)).await;
         let request = draft.usage(weight, &self.model);
+        tiller_telemetry::observe_request(|| tiller_telemetry::Request {
+            task_id: task.id.clone(),
+            started,
+            role: self.role,
+            provider: self.model.provider().id,
+            model: self.model.name.clone(),
+            server: self.model.server(),
+            usage: request,
+            outcome: in_a_word(&outcome, &draft.reply),
+        });
         task.world.with_ledger(|ledger| ledger.settle(reservation, &request))?;
         if let Some(tokens) = draft.reported_prompt_tokens() {
             self.counted = (weight, tokens);
@@ -71,6 +85,24 @@ impl Link {
             task.emit(Actor::Tiller, Event::Usage { request, total, context_window, budget })?;
         }
         Ok((draft.reply, outcome))
+    }
+}
+
+/// How a request ended, as telemetry names it.
+fn in_a_word(outcome: &Result<Result<Stop, Failure>, Ending>, reply: &Reply) -> Result<&'static str, &'static str> {
+    match outcome {
+        Ok(Ok(Stop::Finished)) => Ok(if reply.calls.is_empty() { "stop" } else { "tool_call" }),
+        Ok(Ok(Stop::CutOff)) => Ok("length"),
+        Ok(Ok(Stop::Refused)) => Ok("content_filter"),
+        Ok(Ok(Stop::Repeating)) => Err("repeating"),
+        Ok(Err(failure)) => Err(match failure.kind {
+            FailureKind::Transient => "transient",
+            FailureKind::Auth => "auth",
+            FailureKind::Payment => "payment",
+            FailureKind::Overflow => "overflow",
+            FailureKind::Fatal => "fatal",
+        }),
+        Err(_) => Err("cancelled"),
     }
 }
 

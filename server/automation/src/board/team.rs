@@ -59,6 +59,8 @@ impl Board {
         Checkout::around(&folder)?;
         let usual = Config::new(&self.0.runner.base.data_dir).settings()?.budget.unwrap_or(DEFAULT_DOLLARS);
         let projects = ProjectSettings::load(std::slice::from_ref(&folder))?;
+        // A team is one piece of work, however many tasks it makes.
+        let managed = tiller_config::Managed::load()?.budget().map(|(dollars, _)| dollars);
         self.change(|records| {
             let record = match name.as_deref().and_then(|name| records.lead(&folder, name)) {
                 Some(id) => records.get_mut(id)?,
@@ -72,7 +74,8 @@ impl Board {
                 return Ok(id);
             }
             let budget = assignment.budget.or(record.card.budget).unwrap_or(usual);
-            record.card.budget = Some(projects.iter().filter_map(|project| project.budget).fold(budget, f64::min));
+            record.card.budget =
+                Some(projects.iter().filter_map(|project| project.budget).chain(managed).fold(budget, f64::min));
             // A message from another window must not lift the guards that it began with.
             let earlier = record.assignment.clone();
             record.assign(Assignment {

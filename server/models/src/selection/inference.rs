@@ -1,10 +1,10 @@
 //! Working out the provider when the user has named none. A key goes only to one that is beyond doubt.
 
-use super::{Account, Selector, SetupError};
+use super::{Account, Limits, Selector, SetupError};
 use crate::{PROVIDERS, Provider, catalogue, foreign_sign_in, local::list_models};
 
 impl Selector<'_> {
-    pub(super) async fn infer_provider(&self) -> Result<&'static Provider, SetupError> {
+    pub(super) async fn infer_provider(&self, limits: &Limits) -> Result<&'static Provider, SetupError> {
         let model = self.flags.settings.model.as_deref();
         let mut sellers = model.map(sellers).unwrap_or_default();
         if let Some(key) = &self.flags.key {
@@ -15,10 +15,14 @@ impl Selector<'_> {
             return if let [only] = sellers[..] { Ok(only) } else { Err(SetupError::KeyWithoutProvider) };
         }
 
-        let has_key =
-            |provider: &&Provider| provider.key_from_environment().is_some() || self.keys.contains(provider.id);
+        if let Some(only) = limits.only_provider() {
+            return Ok(only);
+        }
+        let has_key = |provider: &&Provider| {
+            limits.allows(provider) && (provider.key_from_environment().is_some() || self.keys.contains(provider.id))
+        };
         let Some(model) = model else {
-            return match PROVIDERS.iter().find(|provider| provider.key_from_environment().is_some()) {
+            return match PROVIDERS.iter().find(|it| limits.allows(it) && it.key_from_environment().is_some()) {
                 Some(provider) => Ok(provider),
                 None => self.local_server(|_| true).await?.ok_or_else(|| self.nothing_found()),
             };
@@ -57,7 +61,8 @@ impl Selector<'_> {
 
     /// The first server on this machine that has a model which `is_wanted`.
     async fn local_server(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Option<&'static Provider>, SetupError> {
-        for provider in PROVIDERS.iter().filter(|provider| provider.is_local) {
+        let limits = Limits::load()?;
+        for provider in PROVIDERS.iter().filter(|provider| provider.is_local && limits.allows(provider)) {
             let address = self.base_url(&Account::of(self.settings, provider), None)?;
             if list_models(&address, None).await.iter().any(|name| is_wanted(name)) {
                 return Ok(Some(provider));

@@ -143,6 +143,9 @@ impl App {
                 _ => ("asks first", DIM),
             };
             left.extend(styled![" · " => DIM, text => style]);
+            if !setup.managed.is_empty() {
+                left.extend(styled![" · managed: /policy" => DIM]);
+            }
         }
 
         let chosen = self.setup.as_ref().map(|setup| setup.model.as_ref().map_or("no model", |model| &model.model));
