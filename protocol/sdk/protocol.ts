@@ -58,6 +58,7 @@ export interface Methods {
   "worktree/remove": { params: RemoveWorktree; result: null };
   "doctor/check": { params: Diagnose; result: Array<Finding> };
   "import/cline": { params: ImportCline; result: ImportReport };
+  "audit/export": { params: ExportAudit; result: AuditPage };
   "usage/list": { params: ListUsage; result: Array<UsageRow> };
   "card/list": { params: ListCards; result: Array<Card> };
   "card/add": { params: AddCard; result: Card };
@@ -194,7 +195,25 @@ timeoutSeconds?: number | null,
 /**
  * A command that must pass before it counts as done.
  */
-until?: string | null, };
+until?: string | null, 
+/**
+ * Whom it is for. A client that has signed on cannot name another.
+ */
+person?: string | null, };
+
+export type AuditFormat = "jsonl" | "csv";
+
+export type AuditKind = "task" | "prompt" | "tool" | "approval" | "change" | "request" | "turn";
+
+export type AuditPage = { 
+/**
+ * The pages' texts, joined, are the whole file.
+ */
+text: string, 
+/**
+ * Absent on the last page.
+ */
+next?: string | null, };
 
 /**
  * What runs without a question.
@@ -281,7 +300,11 @@ cost?: number | null,
 /**
  * For a lead: the dollars that the whole team may spend.
  */
-budget?: number | null, };
+budget?: number | null, 
+/**
+ * Whose it is.
+ */
+person?: string | null, };
 
 export type CardState = "backlog" | "queued" | "running" | "review" | "merged";
 
@@ -479,7 +502,7 @@ export type Event = { "type": "taskStarted", roots: Array<string>, mode: Mode, i
 /**
  * It is only a transcript, and takes no message.
  */
-isReadOnly: boolean, } | { "type": "adopted", instructions: string, } | { "type": "renamed", title: string, } | { "type": "modeChanged", mode: Mode, } | { "type": "agentChosen", agent: AgentDefinition, } | { "type": "ruleApplied", id: string, text: string, } | { "type": "budgetSet", dollars?: number | null, } | { "type": "turnStarted" } | { "type": "userMessage", text: string, 
+isReadOnly: boolean, } | { "type": "adopted", instructions: string, } | { "type": "forked", from: string, } | { "type": "renamed", title: string, } | { "type": "modeChanged", mode: Mode, } | { "type": "agentChosen", agent: AgentDefinition, } | { "type": "ruleApplied", id: string, text: string, } | { "type": "budgetSet", dollars?: number | null, } | { "type": "turnStarted" } | { "type": "userMessage", text: string, 
 /**
  * What its mentions stand for.
  */
@@ -491,7 +514,11 @@ images?: Array<string> | null, } | { "type": "answerRequired", schema: JsonValue
 /**
  * The latest note on each subject outlasts compaction.
  */
-subject?: string | null, } | { "type": "notice", text: string, } | { "type": "requestStarted", provider: string, model: string, } | { "type": "textDelta", text: string, } | { "type": "reasoningDelta", text: string, } | { "type": "retrying", attempt: number, delayMs: number, reason: string, } | { "type": "reply" } & Reply | { "type": "compacted" } & Compaction | { "type": "usage", request: Usage, total: Usage, contextWindow: number, budget?: number | null, } | { "type": "toolStarted", callId: string, name: string, title: string, } | { "type": "toolOutput", callId: string, text: string, } | { "type": "approvalRequested" } & Approval | { "type": "approvalResolved", approvalId: string, decision: Decision, reason?: string | null, } | { "type": "questionAsked", question: string, options: Array<string>, } | { "type": "questionAnswered", answer: string, } | { "type": "todosChanged", todos: Array<Todo>, } | { "type": "problemsFound", callId: string, problems: Array<Problem>, } | { "type": "fileSeen", path: string, fingerprint: string, } | { "type": "changeStarted", snapshot: string, path?: string | null, } | { "type": "checkpoint", step: Step, title: string, files: Array<string>, fileCount: number, } | { "type": "toolEnded", callId: string, outcome: Outcome, output: string, durationMs: number, allowedBy?: string | null, change?: FileDiff | null, 
+subject?: string | null, } | { "type": "notice", text: string, } | { "type": "requestStarted", provider: string, model: string, } | { "type": "textDelta", text: string, } | { "type": "reasoningDelta", text: string, } | { "type": "retrying", attempt: number, delayMs: number, reason: string, } | { "type": "reply" } & Reply | { "type": "compacted" } & Compaction | { "type": "usage", request: Usage, total: Usage, contextWindow: number, budget?: number | null, model?: string | null, } | { "type": "toolStarted", callId: string, name: string, title: string, } | { "type": "toolOutput", callId: string, text: string, } | { "type": "approvalRequested" } & Approval | { "type": "approvalResolved", approvalId: string, decision: Decision, reason?: string | null, } | { "type": "questionAsked", question: string, options: Array<string>, } | { "type": "questionAnswered", answer: string, } | { "type": "todosChanged", todos: Array<Todo>, } | { "type": "problemsFound", callId: string, problems: Array<Problem>, } | { "type": "fileSeen", path: string, fingerprint: string, } | { "type": "changeStarted", snapshot: string, path?: string | null, } | { "type": "checkpoint", step: Step, title: string, files: Array<string>, fileCount: number, } | { "type": "toolEnded", callId: string, outcome: Outcome, output: string, durationMs: number, allowedBy?: string | null, 
+/**
+ * The entries of that setting that matched.
+ */
+rules?: Array<string> | null, change?: FileDiff | null, 
 /**
  * Such as a screenshot, as `data:` URLs. The model sees them too.
  */
@@ -521,6 +548,39 @@ dedupeWindowSeconds: number,
  * Ignore every event for this long after one was taken.
  */
 cooldownSeconds: number, };
+
+/**
+ * One page of the records that meet every filter. They come task by task, the oldest task first.
+ */
+export type ExportAudit = { 
+/**
+ * JSON lines unless given.
+ */
+format?: AuditFormat | null, 
+/**
+ * What this person did or approved, and what was done for them.
+ */
+person?: string | null, 
+/**
+ * A date or a time, local unless it has an offset; or how long ago, such as `7d`.
+ */
+since?: string | null, 
+/**
+ * Likewise. That moment itself is left out.
+ */
+before?: string | null, taskId?: string | null, 
+/**
+ * Any of these.
+ */
+kinds?: Array<AuditKind> | null, 
+/**
+ * The `next` of the page before.
+ */
+after?: string | null, 
+/**
+ * Records in a page: 10,000 unless a lower number is given.
+ */
+limit?: number | null, };
 
 export type ExportFormat = "json" | "md" | "html";
 
@@ -893,7 +953,7 @@ isRunning?: boolean | null,
 limit?: number | null, };
 
 /**
- * Spending by day, project and model, the latest day first.
+ * Spending by day, project, model and person, the latest day first.
  */
 export type ListUsage = { 
 /**
@@ -908,7 +968,7 @@ export type ListWorktrees = Record<symbol, never>;
  */
 export type Listen = { 
 /**
- * 127.0.0.1 unless given. Any but this machine's own needs `secret`.
+ * 127.0.0.1 unless given. Any but this machine's own needs `secret`, or sign-on.
  */
 host?: string | null, 
 /**
@@ -1337,6 +1397,11 @@ prompt?: string | null, };
 
 export type RestoreTarget = { "type": "step", seq: number, files: boolean, task: boolean, } | { "type": "undo" } | { "type": "redo" };
 
+/**
+ * Each may do all that those before it may.
+ */
+export type Role = "viewer" | "member" | "admin";
+
 export type RunCause = "time" | "event" | "manual";
 
 export type RunHook = { plugin: string, taskId: string, 
@@ -1436,6 +1501,10 @@ maxParallel?: number | null,
  */
 enabled?: boolean | null, tags: Array<string>, createdBy?: string | null, 
 /**
+ * Whom its runs are for. A shared hub sets it to whoever saves the schedule.
+ */
+person?: string | null, 
+/**
  * Kept for its owner, and never read.
  */
 metadata?: JsonValue | null, };
@@ -1520,6 +1589,10 @@ maxParallel?: number | null,
  * True unless given.
  */
 enabled?: boolean | null, tags: Array<string>, createdBy?: string | null, 
+/**
+ * Whom its runs are for. A shared hub sets it to whoever saves the schedule.
+ */
+person?: string | null, 
 /**
  * Kept for its owner, and never read.
  */
@@ -1639,6 +1712,15 @@ url: string, };
 export type SignInToMcpServer = { name: string, };
 
 /**
+ * What `GET /session` answers on a hub.
+ */
+export type SignOnStatus = { 
+/**
+ * People get in at `/sign-on`.
+ */
+isOffered: boolean, visitor?: Visitor | null, };
+
+/**
  * Forgets a server's tokens.
  */
 export type SignOutOfMcpServer = { name: string, };
@@ -1742,7 +1824,11 @@ parent: number,
 /**
  * Milliseconds since the Unix epoch.
  */
-time: number, actor: Actor, event: Event, };
+time: number, actor: Actor, 
+/**
+ * Who did it, if the actor is the user. On `turnStarted`, whom the turn runs for. Absent for the account's owner.
+ */
+person?: string | null, event: Event, };
 
 export type TaskRef = { taskId: string, };
 
@@ -1758,7 +1844,11 @@ isWaiting: boolean,
 /**
  * Why its log cannot be read. Such a task is kept until the user deletes it.
  */
-damage?: string | null, };
+damage?: string | null, 
+/**
+ * Who began it.
+ */
+person?: string | null, };
 
 export type TeamTurn = { 
 /**
@@ -1849,7 +1939,24 @@ export type UsageRow = {
 /**
  * `YYYY-MM-DD`, in local time.
  */
-day: string, folder: string, model: string, requests: number, usage: Usage, };
+day: string, folder: string, model: string, person?: string | null, requests: number, usage: Usage, };
+
+/**
+ * Someone who has signed on.
+ */
+export type Visitor = { 
+/**
+ * What their events, cards, schedules and spending bear.
+ */
+person: string, name: string, role: Role, 
+/**
+ * All that they may call.
+ */
+methods: Array<string>, 
+/**
+ * Those that they may work in. An admin may work in any other too.
+ */
+folders: Array<string>, dailyBudget?: number | null, };
 
 export type Webhook = { path: string, 
 /**

@@ -35,6 +35,8 @@ pub struct Card {
     pub cost: Option<f64>,
     /// For a lead: the dollars that the whole team may spend.
     pub budget: Option<f64>,
+    /// Whose it is.
+    pub person: Option<String>,
 }
 
 #[apply(wire)]

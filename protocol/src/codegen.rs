@@ -12,7 +12,7 @@ use crate::*;
 pub fn json_schema() -> String {
     let mut schemas = SchemaGenerator::default();
     macro_rules! describe {
-        ($($name:literal $params:ident -> $result:ty,)*) => {
+        ($($name:literal $params:ident -> $result:ty $(: $role:ident)?,)*) => {
             serde_json::Value::from_iter([$(($name, json!({
                 "params": schemas.subschema_for::<$params>(),
                 "result": schemas.subschema_for::<$result>(),
@@ -29,6 +29,7 @@ pub fn json_schema() -> String {
         "methods": methods,
         "hubMethods": hub_methods,
         "editorMethods": editor_methods,
+        "roles": serde_json::Value::from_iter(Role::table().map(|(method, role)| (method, role.name()))),
         "notifications": { TaskEvent::METHOD: { "params": event } },
         "$defs": schemas.take_definitions(true),
     });
@@ -39,7 +40,7 @@ pub fn json_schema() -> String {
 pub fn typescript() -> String {
     let mut types = Declarations { config: Config::new().with_large_int("number"), by_name: BTreeMap::new() };
     macro_rules! declare {
-        ($($name:literal $params:ident -> $result:ty,)*) => {
+        ($($name:literal $params:ident -> $result:ty $(: $role:ident)?,)*) => {
             [$({
                 types.visit::<$params>();
                 types.visit::<$result>();
@@ -50,6 +51,7 @@ pub fn typescript() -> String {
     let (methods, editor_methods) = (with_methods!(declare), with_editor_methods!(declare));
     let methods = methods + &with_hub_methods!(declare);
     types.visit::<EditorCapabilities>();
+    types.visit::<SignOnStatus>();
     types.visit::<Selection>();
     types.visit::<ActionResult>();
     let types: String = types.by_name.into_values().collect();

@@ -17,6 +17,9 @@ pub struct TaskEvent {
     /// Milliseconds since the Unix epoch.
     pub time: i64,
     pub actor: Actor,
+    /// Who did it, if the actor is the user. On `turnStarted`, whom the turn runs for. Absent for the account's owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
     pub event: Event,
 }
 
@@ -51,6 +54,10 @@ pub enum Event {
     /// An imported task has no system prompt until its first turn here.
     Adopted {
         instructions: String,
+    },
+    /// The events before this one are copies of those of the task `from`.
+    Forked {
+        from: String,
     },
     Renamed {
         title: String,
@@ -129,6 +136,7 @@ pub enum Event {
         total: Usage,
         context_window: u64,
         budget: Option<f64>,
+        model: Option<String>,
     },
     /// `title` is the tool's subject in one line: a path, a pattern or a command.
     ToolStarted {
@@ -189,6 +197,9 @@ pub enum Event {
         output: String,
         duration_ms: u64,
         allowed_by: Option<String>,
+        /// The entries of that setting that matched.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        rules: Option<Vec<String>>,
         change: Option<FileDiff>,
         /// Such as a screenshot, as `data:` URLs. The model sees them too.
         images: Option<Vec<String>>,

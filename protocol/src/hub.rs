@@ -12,32 +12,32 @@ use crate::{AutoApprove, Mode, ProviderSettings};
 macro_rules! with_hub_methods {
     ($then:ident) => {
         $then! {
-            "card/list" ListCards -> Vec<Card>,
-            "card/add" AddCard -> Card,
-            "card/start" StartCard -> (),
-            "card/chain" ChainCard -> (),
-            "card/stop" StopCard -> (),
-            "card/diff" DiffCard -> Vec<FileDiff>,
-            "card/feedback" SendFeedback -> (),
-            "card/merge" MergeCard -> Card,
-            "card/unmerge" UnmergeCard -> (),
-            "card/remove" RemoveCard -> (),
-            "team/start" StartTeam -> TeamTurn,
-            "hub/status" GetHubStatus -> HubStatus,
-            "hub/listen" Listen -> HubStatus,
-            "hub/stop" StopHub -> (),
-            "hub/run" RunInHub -> TaskRef,
-            "schedule/create" CreateSchedule -> Schedule,
-            "schedule/list" ListSchedules -> Vec<Schedule>,
-            "schedule/get" GetSchedule -> Schedule,
-            "schedule/update" UpdateSchedule -> Schedule,
-            "schedule/switch" SwitchSchedule -> Schedule,
-            "schedule/delete" DeleteSchedule -> (),
-            "schedule/trigger" TriggerSchedule -> ScheduleRun,
-            "schedule/runs" ListScheduleRuns -> Vec<ScheduleRun>,
-            "schedule/stats" GetScheduleStats -> ScheduleStats,
-            "schedule/export" ExportSchedule -> String,
-            "schedule/import" ImportSchedules -> Vec<Schedule>,
+            "card/list" ListCards -> Vec<Card>: Viewer,
+            "card/add" AddCard -> Card: Member,
+            "card/start" StartCard -> (): Member,
+            "card/chain" ChainCard -> (): Member,
+            "card/stop" StopCard -> (): Member,
+            "card/diff" DiffCard -> Vec<FileDiff>: Viewer,
+            "card/feedback" SendFeedback -> (): Member,
+            "card/merge" MergeCard -> Card: Member,
+            "card/unmerge" UnmergeCard -> (): Member,
+            "card/remove" RemoveCard -> (): Member,
+            "team/start" StartTeam -> TeamTurn: Member,
+            "hub/status" GetHubStatus -> HubStatus: Viewer,
+            "hub/listen" Listen -> HubStatus: Admin,
+            "hub/stop" StopHub -> (): Admin,
+            "hub/run" RunInHub -> TaskRef: Member,
+            "schedule/create" CreateSchedule -> Schedule: Member,
+            "schedule/list" ListSchedules -> Vec<Schedule>: Viewer,
+            "schedule/get" GetSchedule -> Schedule: Viewer,
+            "schedule/update" UpdateSchedule -> Schedule: Member,
+            "schedule/switch" SwitchSchedule -> Schedule: Member,
+            "schedule/delete" DeleteSchedule -> (): Member,
+            "schedule/trigger" TriggerSchedule -> ScheduleRun: Member,
+            "schedule/runs" ListScheduleRuns -> Vec<ScheduleRun>: Viewer,
+            "schedule/stats" GetScheduleStats -> ScheduleStats: Viewer,
+            "schedule/export" ExportSchedule -> String: Member,
+            "schedule/import" ImportSchedules -> Vec<Schedule>: Admin,
         }
     };
 }
@@ -72,6 +72,8 @@ pub struct Assignment {
     pub timeout_seconds: Option<u64>,
     /// A command that must pass before it counts as done.
     pub until: Option<String>,
+    /// Whom it is for. A client that has signed on cannot name another.
+    pub person: Option<String>,
 }
 
 /// Starts a task that goes on when the client has gone.
@@ -111,7 +113,7 @@ pub struct Dashboard {
 #[apply(wire)]
 #[derive(Default)]
 pub struct Listen {
-    /// 127.0.0.1 unless given. Any but this machine's own needs `secret`.
+    /// 127.0.0.1 unless given. Any but this machine's own needs `secret`, or sign-on.
     pub host: Option<String>,
     /// 8787 unless given; 0 takes a free one.
     pub port: Option<u16>,

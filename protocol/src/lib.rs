@@ -13,6 +13,7 @@ macro_rules! wire {
 }
 
 mod answer;
+mod audit;
 mod auth;
 mod board;
 mod checkpoints;
@@ -28,6 +29,7 @@ mod methods;
 mod plugins;
 mod policy;
 mod providers;
+mod roles;
 mod schedules;
 mod session;
 mod settings;
@@ -35,8 +37,9 @@ mod upkeep;
 mod usage;
 
 pub use self::{
-    answer::*, auth::*, board::*, checkpoints::*, editor::*, events::*, extensions::*, hub::*, import::*, mcp::*,
-    methods::*, plugins::*, policy::*, providers::*, schedules::*, session::*, settings::*, upkeep::*, usage::*,
+    answer::*, audit::*, auth::*, board::*, checkpoints::*, editor::*, events::*, extensions::*, hub::*, import::*,
+    mcp::*, methods::*, plugins::*, policy::*, providers::*, roles::*, schedules::*, session::*, settings::*,
+    upkeep::*, usage::*,
 };
 
 /// Named in the `initialize` result. It rises only when an existing message changes its meaning.

@@ -13,73 +13,75 @@ pub trait Method: Serialize + DeserializeOwned + Send + 'static {
     type Result: Serialize + DeserializeOwned + Send + 'static;
 }
 
-/// Calls `$then!` with the table of methods, so that each use of the table is written once.
+/// Calls `$then!` with the table of methods, so that each use of the table is written once. A row ends with the least
+/// [`Role`] that may call its method on a shared hub.
 #[macro_export]
 macro_rules! with_methods {
     ($then:ident) => {
         $then! {
-            "task/start" StartTask -> TaskRef,
-            "task/send" SendMessage -> (),
-            "task/setMode" SetMode -> (),
-            "task/cancel" CancelTurn -> (),
-            "task/unqueue" Unqueue -> (),
-            "task/open" OpenTask -> Vec<TaskEvent>,
-            "task/list" ListTasks -> Vec<TaskSummary>,
-            "task/rename" RenameTask -> (),
-            "task/delete" DeleteTask -> (),
-            "task/fork" ForkTask -> TaskRef,
-            "task/export" ExportTask -> String,
-            "approval/respond" RespondToApproval -> (),
-            "approval/diff" DiffApproval -> FileDiff,
-            "command/control" ControlCommand -> (),
-            "input/complete" Complete -> Completions,
-            "input/history" ListPrompts -> Vec<String>,
-            "repository/describe" DescribeRepository -> Option<RepositoryStatus>,
-            "file/read" ReadFile -> FileText,
-            "checkpoint/list" ListCheckpoints -> Vec<CheckpointSummary>,
-            "checkpoint/diff" DiffCheckpoint -> Vec<FileDiff>,
-            "checkpoint/latest" FindLatestChange -> TaskRef,
-            "checkpoint/restore" Restore -> RestorePlan,
-            "extension/list" ListExtensions -> Vec<Extension>,
-            "extension/switch" SwitchExtension -> (),
-            "policy/autoApprove" SetAutoApprove -> Setup,
-            "model/choose" ChooseModel -> Setup,
-            "extension/tools" ListBuiltInTools -> Vec<BuiltInTool>,
-            "mcp/list" ListMcpServers -> McpSetup,
-            "mcp/install" InstallMcpServer -> McpServer,
-            "mcp/remove" RemoveMcpServer -> String,
-            "mcp/switch" SwitchMcpServer -> (),
-            "mcp/restart" RestartMcpServer -> (),
-            "mcp/log" ReadMcpLog -> String,
-            "mcp/signIn" SignInToMcpServer -> String,
-            "mcp/signOut" SignOutOfMcpServer -> (),
-            "plugin/register" Offer -> (),
-            "plugin/install" InstallPlugin -> InstalledPlugin,
-            "plugin/remove" RemovePlugin -> InstalledPlugin,
-            "policy/check" CheckCommand -> Judgement,
-            "policy/describe" DescribePolicy -> Policy,
-            "policy/trust" TrustFolder -> (),
-            "settings/get" GetSettings -> Setup,
-            "settings/update" UpdateSettings -> Setup,
-            "model/list" ListModels -> Vec<String>,
-            "model/pull" PullModel -> PullProgress,
-            "model/cancelPull" CancelPull -> (),
-            "auth/start" StartSignIn -> SignInPage,
-            "auth/finish" FinishSignIn -> Setup,
-            "auth/cancel" CancelSignIn -> (),
-            "auth/forget" ForgetKey -> Setup,
-            "worktree/create" CreateWorktree -> Worktree,
-            "worktree/list" ListWorktrees -> Vec<Worktree>,
-            "worktree/remove" RemoveWorktree -> (),
-            "doctor/check" Diagnose -> Vec<Finding>,
-            "import/cline" ImportCline -> ImportReport,
-            "usage/list" ListUsage -> Vec<UsageRow>,
+            "task/start" StartTask -> TaskRef: Member,
+            "task/send" SendMessage -> (): Member,
+            "task/setMode" SetMode -> (): Member,
+            "task/cancel" CancelTurn -> (): Member,
+            "task/unqueue" Unqueue -> (): Member,
+            "task/open" OpenTask -> Vec<TaskEvent>: Viewer,
+            "task/list" ListTasks -> Vec<TaskSummary>: Viewer,
+            "task/rename" RenameTask -> (): Member,
+            "task/delete" DeleteTask -> (): Admin,
+            "task/fork" ForkTask -> TaskRef: Member,
+            "task/export" ExportTask -> String: Viewer,
+            "approval/respond" RespondToApproval -> (): Member,
+            "approval/diff" DiffApproval -> FileDiff: Viewer,
+            "command/control" ControlCommand -> (): Member,
+            "input/complete" Complete -> Completions: Member,
+            "input/history" ListPrompts -> Vec<String>: Viewer,
+            "repository/describe" DescribeRepository -> Option<RepositoryStatus>: Member,
+            "file/read" ReadFile -> FileText: Member,
+            "checkpoint/list" ListCheckpoints -> Vec<CheckpointSummary>: Viewer,
+            "checkpoint/diff" DiffCheckpoint -> Vec<FileDiff>: Viewer,
+            "checkpoint/latest" FindLatestChange -> TaskRef: Admin,
+            "checkpoint/restore" Restore -> RestorePlan: Member,
+            "extension/list" ListExtensions -> Vec<Extension>: Admin,
+            "extension/switch" SwitchExtension -> (): Admin,
+            "policy/autoApprove" SetAutoApprove -> Setup: Member,
+            "model/choose" ChooseModel -> Setup: Admin,
+            "extension/tools" ListBuiltInTools -> Vec<BuiltInTool>: Admin,
+            "mcp/list" ListMcpServers -> McpSetup: Admin,
+            "mcp/install" InstallMcpServer -> McpServer: Admin,
+            "mcp/remove" RemoveMcpServer -> String: Admin,
+            "mcp/switch" SwitchMcpServer -> (): Admin,
+            "mcp/restart" RestartMcpServer -> (): Admin,
+            "mcp/log" ReadMcpLog -> String: Admin,
+            "mcp/signIn" SignInToMcpServer -> String: Admin,
+            "mcp/signOut" SignOutOfMcpServer -> (): Admin,
+            "plugin/register" Offer -> (): Admin,
+            "plugin/install" InstallPlugin -> InstalledPlugin: Admin,
+            "plugin/remove" RemovePlugin -> InstalledPlugin: Admin,
+            "policy/check" CheckCommand -> Judgement: Member,
+            "policy/describe" DescribePolicy -> Policy: Viewer,
+            "policy/trust" TrustFolder -> (): Admin,
+            "settings/get" GetSettings -> Setup: Viewer,
+            "settings/update" UpdateSettings -> Setup: Admin,
+            "model/list" ListModels -> Vec<String>: Admin,
+            "model/pull" PullModel -> PullProgress: Admin,
+            "model/cancelPull" CancelPull -> (): Admin,
+            "auth/start" StartSignIn -> SignInPage: Admin,
+            "auth/finish" FinishSignIn -> Setup: Admin,
+            "auth/cancel" CancelSignIn -> (): Admin,
+            "auth/forget" ForgetKey -> Setup: Admin,
+            "worktree/create" CreateWorktree -> Worktree: Admin,
+            "worktree/list" ListWorktrees -> Vec<Worktree>: Admin,
+            "worktree/remove" RemoveWorktree -> (): Admin,
+            "doctor/check" Diagnose -> Vec<Finding>: Admin,
+            "import/cline" ImportCline -> ImportReport: Admin,
+            "audit/export" ExportAudit -> AuditPage: Admin,
+            "usage/list" ListUsage -> Vec<UsageRow>: Viewer,
         }
     };
 }
 
 macro_rules! implement {
-    ($($name:literal $params:ident -> $result:ty,)*) => {$(
+    ($($name:literal $params:ident -> $result:ty $(: $role:ident)?,)*) => {$(
         impl Method for $params {
             const NAME: &str = $name;
             type Result = $result;
@@ -221,6 +223,8 @@ pub struct TaskSummary {
     pub is_waiting: bool,
     /// Why its log cannot be read. Such a task is kept until the user deletes it.
     pub damage: Option<String>,
+    /// Who began it.
+    pub person: Option<String>,
 }
 
 #[apply(wire)]
@@ -323,7 +327,7 @@ pub struct UpdateSettings {
     pub api_key: Option<String>,
 }
 
-/// Spending by day, project and model, the latest day first.
+/// Spending by day, project, model and person, the latest day first.
 #[apply(wire)]
 pub struct ListUsage {
     /// 30 unless given.
@@ -336,6 +340,7 @@ pub struct UsageRow {
     pub day: String,
     pub folder: PathBuf,
     pub model: String,
+    pub person: Option<String>,
     pub requests: u64,
     pub usage: Usage,
 }

@@ -49,6 +49,8 @@ pub struct ScheduleSpec {
     pub enabled: Option<bool>,
     pub tags: Vec<String>,
     pub created_by: Option<String>,
+    /// Whom its runs are for. A shared hub sets it to whoever saves the schedule.
+    pub person: Option<String>,
     /// Kept for its owner, and never read.
     pub metadata: Option<Value>,
 }

@@ -102,7 +102,7 @@ fn what_a_later_version_adds_to_a_log_is_kept() {
         project.sh(&format!("python3 - ~/.tiller/tasks/{id}/log.db <<'END'\nimport sqlite3, sys\ndb = sqlite3.connect(sys.argv[1], isolation_level=None)\n{statement}\nEND"))
     };
     sql(r#"db.executescript("""PRAGMA user_version = 99; ALTER TABLE events ADD COLUMN extra;
-        INSERT INTO events SELECT 500, max(seq), 0, 'tiller', '{"type": "future", "x": 1}', 'kept' FROM events""")"#);
+        INSERT INTO events SELECT 500, max(seq), 0, 'tiller', '{"type": "future", "x": 1}', NULL, 'kept' FROM events""")"#);
     project.play(&["--continue"], []);
     assert_eq!(project.said_by("user"), ["First", "Do the task."]);
     assert_has(

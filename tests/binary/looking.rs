@@ -138,7 +138,8 @@ fn a_gitignore_above_the_project_hides_nothing() {
 
 #[test]
 fn later_searches_follow_edits_and_commands_which_can_be_undone() {
-    let project = Project::new(&[("src/a.rs", "fn first_name() {}\n"), (".gitignore", "out/\n"), ("out/b", "last_name")]);
+    let project =
+        Project::new(&[("src/a.rs", "fn first_name() {}\n"), (".gitignore", "out/\n"), ("out/b", "last_name")]);
     (0..600).for_each(|number| project.write(format!("lib/{}/{number}", number % 30), format!("unit {number}\n")));
     let results = project.yolo([
         search("first_name"),

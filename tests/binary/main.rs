@@ -3,6 +3,7 @@
 
 mod agents;
 mod approvals;
+mod audit;
 mod auth;
 mod board;
 mod budget;

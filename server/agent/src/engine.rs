@@ -1,5 +1,6 @@
 //! The engine, and the protocol's methods on it.
 
+mod audit;
 mod auth;
 mod checkpoints;
 mod doctor;

@@ -1,5 +1,6 @@
 //! Reading a task's log. A restore makes it a tree, of which one branch is the conversation.
 
+pub(crate) mod audit;
 mod export;
 mod points;
 

@@ -1,6 +1,7 @@
 //! Tiller's engine. A front end makes an [`Engine`], calls the protocol's methods on it and draws its events.
 
 mod answer;
+mod caller;
 mod checkers;
 mod editor;
 mod engine;

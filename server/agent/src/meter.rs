@@ -124,6 +124,12 @@ impl Meter {
         );
         let (allowance, folder) = (self.allowance(task), task.state(|state| state.roots[0].clone()));
         let pools = &task.world.options.pools;
+        let person = task.world.options.person.as_deref();
+        ensure!(
+            model.tariff.is_some() || !pools.iter().any(|pool| Some(&*pool.name) == person && pool.dollars.is_finite()),
+            "the price of {} is unknown, so your daily budget cannot be kept. An admin can give it in the settings",
+            model.name
+        );
         let names: Vec<_> = pools.iter().map(|pool| pool.name.as_str()).collect();
         task.world.with_ledger(|ledger| {
             let booking = ledger.begin()?;
@@ -162,7 +168,7 @@ impl Meter {
             let Some((most, output_limit)) = planned else { return Ok(refusal) };
             // The bound may be the user's own figure, which a provider does not know unless it is sent.
             let output_limit = output_limit.or(self.managed.capped_by().map(|_| request.output_bound));
-            let spender = Spender { task: &task.id, folder: &folder, model: &model.name, pools: &names };
+            let spender = Spender { task: &task.id, folder: &folder, model: &model.name, person, pools: &names };
             let reservation = booking.reserve(&spender, most)?;
             let open = Open(names.iter().chain(&[task.id.as_str(), EVERY_TASK]).map(ToString::to_string).collect());
             lock(&OPEN).extend(open.0.clone());

@@ -31,6 +31,10 @@ pub struct Options {
     pub command_rules: Option<String>,
     pub budget: Option<Budget>,
     pub pools: Vec<Pool>,
+    /// Whom it works for, such as `ada@example.com` or `slack:U024BE7LH`. Events and spending bear this name.
+    pub person: Option<String>,
+    /// That person does not own this machine, so no setting and no approval reaches past the sandbox or the folder.
+    pub is_confined: bool,
     /// Without it, `/team` is refused.
     pub teams: Option<Arc<dyn Teams>>,
     /// New tasks go to this team.

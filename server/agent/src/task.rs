@@ -26,7 +26,8 @@ pub(crate) use self::{
     turns::{MAX_IMAGES, check_image, check_message},
 };
 use crate::{
-    history, lock, meter::Allowance, plugins::Plugins, prompt::rules::Rulebook, tools::Browsing, world::World,
+    caller::Caller, history, lock, meter::Allowance, plugins::Plugins, prompt::rules::Rulebook, tools::Browsing,
+    world::World,
 };
 
 /// A follower that falls this far behind is dropped, and catches up from the log.
@@ -178,7 +179,12 @@ impl Task {
     fn stamp(&self, inner: &mut Inner, actor: Actor, event: Event) -> TaskEvent {
         inner.last_seq += 1;
         let time = jiff::Timestamp::now().as_millisecond();
-        TaskEvent { task_id: self.id.clone(), seq: inner.last_seq, parent: inner.head, time, actor, event }
+        let person = match actor {
+            Actor::User => Caller::current(&self.world.options).person,
+            _ if event == Event::TurnStarted => self.world.options.person.clone(),
+            _ => None,
+        };
+        TaskEvent { task_id: self.id.clone(), seq: inner.last_seq, parent: inner.head, time, actor, person, event }
     }
 
     fn publish(&self, inner: &mut Inner, event: TaskEvent) {

@@ -109,6 +109,10 @@ impl World {
 
     /// Whether programs that the files in `roots` name or configure may run unasked.
     pub(crate) fn trusts(&self, roots: &[PathBuf], settings: &Settings) -> Result<bool> {
+        // They run outside the sandbox, and whoever can edit the folder decides what they do.
+        if self.options.is_confined {
+            return Ok(false);
+        }
         let is_vouched_for = |root| self.options.is_trusted && self.options.roots.contains(root);
         let decisions = roots.iter().map(|root| Ok(is_vouched_for(root) || self.is_trusted(root)?));
         Ok(self.auto_approve(settings).yolo || !decisions.collect::<Result<Vec<_>>>()?.contains(&false))
@@ -126,7 +130,9 @@ impl World {
 
     pub(crate) fn auto_approve(&self, settings: &Settings) -> AutoApprove {
         let asked = lock(&self.switches).auto_approve.or(self.options.auto_approve).unwrap_or(settings.auto_approve);
-        if !asked.yolo || Managed::load().is_ok_and(|managed| managed.sandboxed_by().is_none()) {
+        if self.options.is_confined {
+            return crate::gate::confine(asked);
+        } else if !asked.yolo || Managed::load().is_ok_and(|managed| managed.sandboxed_by().is_none()) {
             return asked;
         }
         // What is left of everything, where the sandbox is required.

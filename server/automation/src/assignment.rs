@@ -37,6 +37,7 @@ pub fn inherit(assignment: Assignment, client: &Options) -> Result<Assignment> {
         timeout_seconds: assignment.timeout_seconds.or(client.timeout.map(|timeout| timeout.as_secs())),
         until: assignment.until.or(client.until.clone()),
         system_prompt: assignment.system_prompt.or(client.system.clone()),
+        person: client.person.clone().or(assignment.person),
         ..inherited
     })
 }
@@ -45,7 +46,8 @@ pub(crate) fn options(assignment: &Assignment, hub: &Options) -> Result<Options>
     let assignment = assignment.clone();
     ensure!(assignment.budget.is_none_or(|dollars| dollars >= 0.0), "a budget cannot be negative");
     let default_timeout = (!assignment.waits_for_approval).then_some(DEFAULT_TIMEOUT_SECONDS);
-    Ok(Options {
+    crate::people::as_granted_now(Options {
+        person: assignment.person,
         roots: vec![assignment.folder.context("name the folder to work in")?],
         model: ModelFlags {
             provider: assignment.provider,

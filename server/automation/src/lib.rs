@@ -2,12 +2,14 @@
 
 mod assignment;
 mod board;
+mod people;
 mod runner;
 mod schedules;
 
 pub use self::{
     assignment::inherit,
     board::Board,
+    people::granted,
     runner::{Report, Run, Runner},
     schedules::{Arrival, Reception, Scheduler, WEBHOOK_PATH},
 };

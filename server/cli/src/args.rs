@@ -168,6 +168,8 @@ pub(crate) enum Command {
     Hub(crate::hub::HubCommand),
     #[command(hide = true)]
     Version,
+    /// Export who asked for what, what ran, what allowed it and what it cost
+    Audit(crate::audit::Audit),
     /// Show spending by day, project and model
     Usage {
         /// How many days to go back
@@ -318,6 +320,8 @@ impl Args {
             command_rules: None,
             budget: limits.budget,
             pools: Vec::new(),
+            person: None,
+            is_confined: false,
             teams: (!self.no_teams).then(|| std::sync::Arc::new(tiller_hub::Client) as _),
             team_name: self.team_name.clone(),
             timeout: (limits.timeout > 0).then(|| Duration::from_secs(limits.timeout.into())),

@@ -169,12 +169,14 @@ pub(crate) async fn usage(engine: &Engine, days: u32, as_json: bool) -> Result<(
     if as_json {
         return print_json(&json!(rows));
     }
-    let mut table =
-        vec![["Day", "Project", "Model", "Requests", "Tokens in", "Cached", "Out", "Cost"].map(String::from).to_vec()];
-    table.extend(rows.into_iter().map(|UsageRow { day, folder, model, requests, usage }| {
+    let has_people = rows.iter().any(|row| row.person.is_some());
+    let headings = ["Day", "Project", "Model", "Requests", "Tokens in", "Cached", "Out", "Cost"].into_iter();
+    let mut table: Vec<Vec<_>> = vec![headings.chain(has_people.then_some("Person")).map(String::from).collect()];
+    table.extend(rows.into_iter().map(|UsageRow { day, folder, model, person, requests, usage }| {
         let counts = [requests, usage.prompt_tokens(), usage.cache_read_tokens, usage.output_tokens]
             .map(|count| count.to_string());
-        [day, folder.display().to_string(), model].into_iter().chain(counts).chain([cost(usage.cost)]).collect()
+        let last = [cost(usage.cost)].into_iter().chain(has_people.then(|| person.unwrap_or_default()));
+        [day, folder.display().to_string(), model].into_iter().chain(counts).chain(last).collect()
     }));
     print_table(&table)
 }

@@ -1,6 +1,7 @@
 //! The `tiller` binary. It reads flags, calls the protocol's methods and prints their results and events.
 
 mod args;
+mod audit;
 mod auth;
 mod board;
 mod checkpoints;
@@ -132,6 +133,7 @@ async fn dispatch(args: &Args) -> Result<u8> {
         Command::Plugin(plugin) => plugin.run(&engine, args.json).await,
         Command::Trust { revoke } => policy::trust(&engine, !revoke, args.json).await,
         Command::Doctor(doctor) => doctor.run(&engine, &options.data_dir, args.json).await,
+        Command::Audit(audit) => audit.run(&engine, args.json, options.until.as_deref()).await,
         Command::Usage { days } => history::usage(&engine, *days, args.json).await,
     };
     engine.shut_down().await;

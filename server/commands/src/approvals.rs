@@ -64,6 +64,13 @@ impl Line {
         self.can_be_covered() && self.parts().iter().all(|part| part.is_read_only() || list.allows(part))
     }
 
+    /// Those of `rules` that match a part which needs one.
+    pub fn matching_rules(&self, rules: &[String]) -> Vec<String> {
+        let needy = || self.parts().iter().filter(|part| !part.is_read_only() && !part.significant_words().is_empty());
+        let matches = |rule: &&String| needy().any(|part| AllowList::new(std::slice::from_ref(*rule)).allows(part));
+        rules.iter().filter(matches).cloned().collect()
+    }
+
     fn can_be_covered(&self) -> bool {
         let is_plain = |part: &Part| part.redirects.iter().all(Redirect::only_reads) && !runs_its_input(part);
         self.is_sum_of_parts() && self.parts().iter().all(is_plain)

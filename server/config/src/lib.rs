@@ -8,6 +8,7 @@ mod keychain;
 mod keys;
 mod managed;
 mod mcp;
+mod people;
 
 use std::{
     collections::BTreeMap,
@@ -25,6 +26,7 @@ pub use self::{
     keys::Keys,
     managed::{CommandRules, Managed, ManagedFile, McpTarget, ProviderRule, is_same_address},
     mcp::{McpFiles, WrittenServer},
+    people::{Grant, Identity, People, SignOn},
 };
 use crate::{json_file::JsonFile, keychain::Keychain};
 

@@ -14,6 +14,7 @@ use crate::{
     door::{Door, new_secret},
     home::{ADDRESS, Address, Home, LAUNCHER, LISTENER},
     listener::Listener,
+    sessions::Sessions,
 };
 
 const LOOPBACK: &str = "127.0.0.1";
@@ -26,6 +27,7 @@ pub(crate) struct Hub {
     pub(crate) board: Board,
     /// Each connection, and the turns that it has left running.
     pub(crate) clients: TaskTracker,
+    pub(crate) sessions: Sessions,
     home: Home,
     started: i64,
     dashboard: Mutex<Option<(Listen, Listener)>>,
@@ -41,6 +43,7 @@ pub async fn run(options: Options, interruption: impl Future) -> Result<()> {
     let hub = Arc::new(Hub {
         scheduler: Scheduler::new(runner.clone()),
         board: Board::new(runner.clone()),
+        sessions: Sessions::new(&runner.base.data_dir),
         runner,
         clients: TaskTracker::new(),
         home,
@@ -95,13 +98,19 @@ impl Hub {
     }
 
     pub(crate) async fn listen(self: &Arc<Self>, wanted: Listen) -> Result<()> {
+        let sign_on = self.sessions.people.sign_on()?;
+        sign_on.as_ref().map(crate::oidc::issuer).transpose()?;
         let mut current = self.dashboard.lock().await;
         if current.is_some() && wanted == Listen::default() {
             return Ok(());
         }
         let host = wanted.host.clone().unwrap_or(LOOPBACK.into());
         let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        ensure!(is_local || wanted.secret.is_some(), "other machines can reach {host}, so it needs --room-secret");
+        if sign_on.is_none() {
+            ensure!(is_local || wanted.secret.is_some(), "other machines can reach {host}, so it needs --room-secret");
+        } else if !is_local || wanted.public_url.is_some() {
+            crate::sign_on::check_origin(&wanted.public_url.clone().unwrap_or(format!("http://{host}")))?;
+        }
         let kept = current.as_ref().and_then(|(earlier, _)| earlier.secret.clone());
         let secret = wanted.secret.clone().or(kept).unwrap_or_else(new_secret);
         ensure!(

@@ -1,4 +1,5 @@
-//! Who gets in. Every client presents the secret, on loopback too, since any local program or web page can connect.
+//! Who gets in. Every client presents the secret or has signed on, on loopback too, since any local program or web page
+//! can connect.
 
 use std::net::IpAddr;
 
@@ -19,7 +20,7 @@ pub(crate) struct Door {
     /// The host names that it answers to, beside numeric addresses and `localhost`.
     names: Vec<String>,
     /// The origin of pages that come through a proxy.
-    public_origin: Option<String>,
+    pub(crate) public_origin: Option<String>,
 }
 
 impl Door {

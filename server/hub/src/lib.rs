@@ -1,6 +1,7 @@
 //! The hub: one daemon for each folder of Tiller's state. It serves the protocol over WebSocket, and does the work that
 //! goes on without a client.
 
+mod access;
 mod board;
 mod client;
 mod daemon;
@@ -8,8 +9,11 @@ mod door;
 mod home;
 mod listener;
 mod methods;
+mod oidc;
 mod pages;
 mod schedules;
+mod sessions;
+mod sign_on;
 mod socket;
 mod unit;
 

@@ -21,7 +21,7 @@ use crate::{
     PATH,
     daemon::Hub,
     door::{Door, SUBPROTOCOL},
-    pages, socket,
+    pages, sign_on, socket,
 };
 
 /// Most messages are small, and each connection holds this much.
@@ -35,9 +35,9 @@ pub(crate) struct Listener {
 }
 
 #[derive(Clone)]
-struct Entrance {
-    hub: Arc<Hub>,
-    door: Arc<Door>,
+pub(crate) struct Entrance {
+    pub(crate) hub: Arc<Hub>,
+    pub(crate) door: Arc<Door>,
     closed: CancellationToken,
 }
 
@@ -49,7 +49,7 @@ impl Listener {
         let entrance = Entrance { hub, door: Arc::new(door), closed: closed.clone() };
         let routes = Router::new().route(PATH, get(enter));
         let sign_in = post(check_secret).layer(DefaultBodyLimit::max(SIGN_IN_BYTES));
-        let routes = routes.merge(pages::routes()).route("/sign-in", sign_in);
+        let routes = routes.merge(pages::routes()).merge(sign_on::routes()).route("/sign-in", sign_in);
         let routes = routes.merge(crate::schedules::webhooks(entrance.hub.scheduler.clone()));
         let routes = routes.layer(from_fn_with_state(entrance.clone(), check_address)).with_state(entrance);
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -78,16 +78,16 @@ async fn check_secret(State(entrance): State<Entrance>, secret: Bytes) -> Status
     if entrance.door.is_secret(&secret) { StatusCode::NO_CONTENT } else { StatusCode::UNAUTHORIZED }
 }
 
-async fn enter(
-    State(Entrance { hub, door, closed }): State<Entrance>,
-    headers: HeaderMap,
-    upgrade: WebSocketUpgrade,
-) -> Response {
-    if !door.admits(&headers) {
-        return (StatusCode::UNAUTHORIZED, "The secret is missing or wrong.\n").into_response();
+async fn enter(State(entrance): State<Entrance>, headers: HeaderMap, upgrade: WebSocketUpgrade) -> Response {
+    let has_secret = entrance.door.admits(&headers);
+    let pass = if has_secret { None } else { entrance.pass(&headers) };
+    if !has_secret && pass.is_none() {
+        return (StatusCode::UNAUTHORIZED, "The secret is missing or wrong, and nobody is signed on.\n")
+            .into_response();
     }
+    let Entrance { hub, closed, .. } = entrance;
     (upgrade.protocols([SUBPROTOCOL]).read_buffer_size(READ_BUFFER_BYTES))
         .max_message_size(MAX_MESSAGE_BYTES)
         .max_frame_size(MAX_MESSAGE_BYTES)
-        .on_upgrade(move |client| hub.clients.clone().track_future(socket::serve(hub, client, closed)))
+        .on_upgrade(move |client| hub.clients.clone().track_future(socket::serve(hub, client, pass, closed)))
 }

@@ -16,7 +16,7 @@ pub(crate) struct Local(pub(crate) Arc<Hub>);
 impl tiller_rpc::Hub for Local {
     fn call<'a>(&'a self, client: &'a Options, method: &'a str, params: Value) -> BoxFuture<'a, Result<Value>> {
         macro_rules! dispatch {
-            ($($name:literal $params:ident -> $result:ty,)*) => {
+            ($($name:literal $params:ident -> $result:ty: $role:ident,)*) => {
                 match method {
                     $($name => self.answer::<$params>(with_inherited(params, client)?).await,)*
                     _ => bail!("the hub has no method {method}"),

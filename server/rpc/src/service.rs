@@ -57,7 +57,7 @@ impl Service {
     ) -> LspService<Self> {
         let builder = LspService::build(|_| Self { options, hub, outlasts_client, peer, session: OnceLock::new() });
         macro_rules! route {
-            ($($name:literal $params:ident -> $result:ty,)*) => {
+            ($($name:literal $params:ident -> $result:ty: $role:ident,)*) => {
                 builder$(.custom_method($name, Self::call::<$params>))*
             };
         }
@@ -67,7 +67,7 @@ impl Service {
     /// Passes `request` to the hub, if it is one of the hub's. Those need no engine, and so no `initialize`.
     pub(crate) fn for_hub(&self, request: &Request) -> Option<BoxFuture<'static, Option<Response>>> {
         macro_rules! find {
-            ($($name:literal $params:ident -> $result:ty,)*) => {
+            ($($name:literal $params:ident -> $result:ty: $role:ident,)*) => {
                 [$($name),*].into_iter().find(|name| *name == request.method())
             };
         }

@@ -143,6 +143,7 @@ pub fn summary(id: &str, events: &[TaskEvent]) -> TaskSummary {
         ended: Some(EndReason::Completed),
         is_waiting: false,
         damage: None,
+        person: events.first().and_then(|first| first.person.clone()),
     };
     let mut open_asks = 0_usize;
     for logged in events {

@@ -24,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
 CREATE INDEX requests_by_day ON requests (day, cost);
 CREATE INDEX requests_by_task ON requests (task, cost)",
     "CREATE TABLE charges (pool TEXT NOT NULL, request INTEGER NOT NULL, PRIMARY KEY (pool, request)) WITHOUT ROWID",
+    "ALTER TABLE requests ADD COLUMN person TEXT",
 ];
 
 pub struct Ledger {
@@ -36,6 +37,7 @@ pub struct Spender<'a> {
     pub task: &'a str,
     pub folder: &'a Path,
     pub model: &'a str,
+    pub person: Option<&'a str>,
     /// The shared budgets that it counts against.
     pub pools: &'a [&'a str],
 }
@@ -86,15 +88,18 @@ impl Booking<'_> {
     }
 
     pub fn spent_from(&self, pool: &str, only_today: bool) -> Result<f64> {
+        // The bound on `request` spares a daily pool a walk through its past.
         let sql = "SELECT total(cost) FROM charges JOIN requests ON id = request
-            WHERE pool = ? AND (NOT ? OR day = date('now', 'localtime'))";
+            WHERE pool = ?1 AND (NOT ?2 OR day = date('now', 'localtime'))
+              AND request >= iif(?2, (SELECT min(id) FROM requests WHERE day = date('now', 'localtime')), 0)";
         self.change.query_row(sql, params![pool, only_today], |row| row.get(0)).at(self.path)
     }
 
     /// Books a request at the most that it can cost, if that is known.
     pub fn reserve(self, spender: &Spender, most: Option<f64>) -> Result<Reservation> {
-        let sql = "INSERT INTO requests (task, day, folder, model, cost) VALUES (?, date('now', 'localtime'), ?, ?, ?)";
-        let row = params![spender.task, spender.folder.to_string_lossy(), spender.model, most];
+        let sql = "INSERT INTO requests (task, day, folder, model, cost, person)
+            VALUES (?, date('now', 'localtime'), ?, ?, ?, ?)";
+        let row = params![spender.task, spender.folder.to_string_lossy(), spender.model, most, spender.person];
         let id = self.change.prepare_cached(sql).and_then(|mut insert| insert.insert(row)).at(self.path)?;
         for pool in spender.pools {
             self.change.execute("INSERT OR IGNORE INTO charges VALUES (?, ?)", params![pool, id]).at(self.path)?;
@@ -120,9 +125,9 @@ impl Ledger {
 
     pub fn report(&self, days: u32) -> Result<Vec<UsageRow>> {
         let sql = "SELECT day, folder, model, count(*), total(input), total(cache_read), total(cache_write),
-                total(output), CASE WHEN count(cost) = count(*) THEN sum(cost) END
+                total(output), CASE WHEN count(cost) = count(*) THEN sum(cost) END, person
             FROM requests WHERE day > coalesce(date('now', 'localtime', -? || ' days'), '')
-            GROUP BY day, folder, model ORDER BY day DESC, folder, model";
+            GROUP BY day, folder, model, person ORDER BY day DESC, folder, model, person";
         let mut select = self.db.prepare(sql).at(&self.path)?;
         let rows = select.query_map([days], |row| {
             let count = |column: usize| row.get::<_, f64>(column).map(|count| count as u64);
@@ -134,7 +139,14 @@ impl Ledger {
                 cost: row.get(8)?,
             };
             let folder = row.get::<_, String>(1)?.into();
-            Ok(UsageRow { day: row.get(0)?, folder, model: row.get(2)?, requests: count(3)?, usage })
+            Ok(UsageRow {
+                day: row.get(0)?,
+                folder,
+                model: row.get(2)?,
+                person: row.get(9)?,
+                requests: count(3)?,
+                usage,
+            })
         });
         rows.and_then(Iterator::collect).at(&self.path)
     }

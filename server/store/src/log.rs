@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rusqlite::{Connection, Row, params, types::Type};
+use rusqlite::{Connection, OptionalExtension, Row, params, types::Type};
 use serde_json::Value;
 use tiller_protocol::TaskEvent;
 
@@ -13,13 +13,16 @@ use crate::{At, Error, Result, Store, database};
 
 pub(crate) const FILE: &str = "log.db";
 
-const MIGRATIONS: &[&str] = &["CREATE TABLE events (
+const MIGRATIONS: &[&str] = &[
+    "CREATE TABLE events (
     seq    INTEGER PRIMARY KEY,
     parent INTEGER NOT NULL,
     time   INTEGER NOT NULL,
     actor  TEXT NOT NULL,
     event  TEXT NOT NULL
-)"];
+)",
+    "ALTER TABLE events ADD COLUMN person TEXT",
+];
 
 /// The right to append to a task's log. The OS gives it to one holder at a time, and takes it back on any exit.
 pub struct Log {
@@ -32,10 +35,10 @@ impl Log {
     pub fn append(&self, logged: &TaskEvent) -> Result<()> {
         let json = serde_json::to_string(&logged.event).map_err(std::io::Error::other).at(&self.path)?;
         let actor = serde_json::json!(logged.actor);
-        let row = params![logged.seq as i64, logged.parent as i64, logged.time, actor.as_str(), json];
+        let row = params![logged.seq as i64, logged.parent as i64, logged.time, actor.as_str(), json, logged.person];
         let mut insert = self
             .db
-            .prepare_cached("INSERT INTO events (seq, parent, time, actor, event) VALUES (?, ?, ?, ?, ?)")
+            .prepare_cached("INSERT INTO events (seq, parent, time, actor, event, person) VALUES (?, ?, ?, ?, ?, ?)")
             .at(&self.path)?;
         insert.execute(row).at(&self.path).map(drop)
     }
@@ -75,8 +78,16 @@ impl Store {
     pub fn events(&self, id: &str) -> Result<Vec<TaskEvent>> {
         let path = self.task_dir(id)?.join(FILE);
         let db = database::open(&path, MIGRATIONS)?;
-        let mut query = db.prepare("SELECT seq, parent, time, actor, event FROM events ORDER BY seq").at(&path)?;
+        let mut query =
+            db.prepare("SELECT seq, parent, time, actor, event, person FROM events ORDER BY seq").at(&path)?;
         query.query_map([], |row| parse(id, row)).and_then(Iterator::collect).at(&path)
+    }
+
+    /// It says who began the task, and where.
+    pub fn first_event(&self, id: &str) -> Result<Option<TaskEvent>> {
+        let path = self.task_dir(id)?.join(FILE);
+        let sql = "SELECT seq, parent, time, actor, event, person FROM events ORDER BY seq LIMIT 1";
+        database::open(&path, MIGRATIONS)?.query_row(sql, [], |row| parse(id, row)).optional().at(&path)
     }
 }
 
@@ -88,6 +99,7 @@ fn parse(id: &str, row: &Row) -> rusqlite::Result<TaskEvent> {
         parent: row.get::<_, i64>(1)? as u64,
         time: row.get(2)?,
         actor: serde_json::from_value(Value::String(row.get(3)?)).map_err(unreadable)?,
+        person: row.get(5)?,
         event: serde_json::from_str(&row.get::<_, String>(4)?).map_err(unreadable)?,
     })
 }

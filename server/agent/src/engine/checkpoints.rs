@@ -107,6 +107,7 @@ impl Serves<ForkTask> for Engine {
             fork.emit(logged.actor, logged.event.clone())?;
         }
         fork.close_open_turn(EndReason::Completed.into())?;
+        fork.emit(Actor::User, Event::Forked { from: task_id.clone() })?;
         fork.emit(
             Actor::User,
             Event::Renamed { title: format!("Fork of {}", tiller_store::summary(&task_id, &events).title) },

@@ -18,8 +18,15 @@ impl Serves<ReadFile> for Engine {
                 Some(Event::TaskStarted { roots, .. }) => roots,
                 _ => world.roots()?,
             };
-            let place = Workspace::unfiltered(roots).locate(&path)?;
+            let is_confined = world.options.is_confined;
+            let workspace = if is_confined { Workspace::open(roots)? } else { Workspace::unfiltered(roots) };
+            let place = workspace.locate(&path)?;
             let label = place.label.clone();
+            let is_private = place.is_hidden || place.is_secret || place.path.starts_with(&world.options.data_dir);
+            ensure!(
+                !(is_confined && is_private),
+                "{label} is ignored or may hold secrets, so only an admin is shown it"
+            );
             // The model writes the links that lead here.
             ensure!(place.is_inside, "{label} is outside the task's folder, so it is not shown here");
             let file = place.path.metadata().ok().filter(|file| file.is_file());

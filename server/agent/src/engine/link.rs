@@ -11,7 +11,7 @@ use tiller_platform::socket::{Accepted, Connected, Listener, connect};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::tasks::answer_json;
-use crate::task::Task;
+use crate::{caller::Caller, task::Task};
 
 /// Answered with the transcript.
 pub(super) const FOLLOW: &str = "follow";
@@ -22,6 +22,8 @@ pub(super) const RELEASE: &str = "release";
 struct Request {
     method: String,
     params: Value,
+    #[serde(default)]
+    caller: Caller,
 }
 
 pub(super) struct Link<Stream = Connected>(BufReader<Stream>);
@@ -33,8 +35,17 @@ impl Link {
         method: &str,
         params: Value,
     ) -> io::Result<Result<(T, Self)>> {
+        Self::call_as(Caller::default(), task_dir, method, params).await
+    }
+
+    pub(super) async fn call_as<T: DeserializeOwned>(
+        caller: Caller,
+        task_dir: &Path,
+        method: &str,
+        params: Value,
+    ) -> io::Result<Result<(T, Self)>> {
         let mut link = Self(BufReader::new(connect(task_dir).await?));
-        link.write(&Request { method: method.into(), params }).await?;
+        link.write(&Request { method: method.into(), params, caller }).await?;
         let answer: Result<T, String> = link.read().await?;
         Ok(answer.map(|answer| (answer, link)).map_err(|message| anyhow!(message)))
     }
@@ -72,7 +83,7 @@ pub(super) fn serve(task: Arc<Task>) {
 }
 
 async fn serve_one(task: Arc<Task>, mut link: Link<Accepted>) -> io::Result<()> {
-    let Request { method, params } = link.read().await?;
+    let Request { method, params, caller } = link.read().await?;
     match method.as_str() {
         _ if task.released.is_cancelled() => Ok(()),
         RELEASE => link.answer(Ok(task.release())).await,
@@ -84,6 +95,9 @@ async fn serve_one(task: Arc<Task>, mut link: Link<Accepted>) -> io::Result<()> 
             }
             Ok(())
         }
-        _ => link.answer(answer_json(&task, &method, params).await).await,
+        _ => match caller.check_reach(&task, &method) {
+            Ok(()) => link.answer(caller.scope(answer_json(&task, &method, params)).await).await,
+            refusal => link.answer(refusal).await,
+        },
     }
 }

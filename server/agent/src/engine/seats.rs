@@ -28,7 +28,7 @@ use super::{
     link::{self, FOLLOW, Link, RELEASE},
     tasks::ForOwner,
 };
-use crate::{blocking, history, lock, task::Task, turn::Ending, world::World};
+use crate::{blocking, caller::Caller, history, lock, task::Task, turn::Ending, world::World};
 
 /// An owner that holds the lock and does not answer for this long is given up on.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -127,7 +127,8 @@ impl Seats {
             if let Some(task) = self.sit(&id).await? {
                 return params.answer(&task).await;
             }
-            if let Ok(answer) = Link::call(&dir, M::NAME, serde_json::to_value(&params)?).await {
+            let caller = Caller::current(&self.world.options);
+            if let Ok(answer) = Link::call_as(caller, &dir, M::NAME, serde_json::to_value(&params)?).await {
                 return Ok(answer?.0);
             }
             pause(&id, deadline).await?;

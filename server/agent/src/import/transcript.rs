@@ -38,7 +38,15 @@ impl Transcript {
 
     pub(super) fn add(&mut self, actor: Actor, event: Event) {
         let parent = self.log.len() as u64;
-        self.log.push(TaskEvent { task_id: self.id.clone(), seq: parent + 1, parent, time: self.time, actor, event });
+        self.log.push(TaskEvent {
+            task_id: self.id.clone(),
+            seq: parent + 1,
+            parent,
+            time: self.time,
+            actor,
+            person: None,
+            event,
+        });
     }
 
     /// Begins a turn, and ends any before it.
@@ -64,8 +72,16 @@ impl Transcript {
 
     pub(super) fn end_call(&mut self, call_id: &str, outcome: Outcome, output: String, images: Vec<String>) {
         let (call_id, images) = (call_id.into(), sendable(images));
-        let ended =
-            Event::ToolEnded { call_id, outcome, output, duration_ms: 0, allowed_by: None, change: None, images };
+        let ended = Event::ToolEnded {
+            call_id,
+            outcome,
+            output,
+            duration_ms: 0,
+            allowed_by: None,
+            rules: None,
+            change: None,
+            images,
+        };
         self.add(Actor::Tiller, ended);
     }
 
@@ -75,7 +91,7 @@ impl Transcript {
         self.total += request;
         self.total.cost = cost;
         let context_window = CONTEXT_WINDOW.max(request.prompt_tokens());
-        self.add(Actor::Tiller, Event::Usage { request, total: self.total, context_window, budget: None });
+        self.add(Actor::Tiller, Event::Usage { request, total: self.total, context_window, budget: None, model: None });
     }
 
     /// Cline's own sum wins, since it counts subagents and requests that left no message.

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result, bail};
 use tiller_web::{Destination, Fetched, Leave, MAX_REDIRECTS, Zone};
 
-pub(super) async fn fetch(address: &str) -> Result<String> {
+pub(super) async fn fetch(address: &str, is_confined: bool) -> Result<String> {
     let mut url = tiller_web::parse_url(address)?;
     // The user chose the site. The site does not get to choose another on their own network.
-    let leave = Leave { zones: vec![Zone::Public], places: vec![Destination::of(&url)], ..Leave::default() };
+    let places = Vec::from_iter((!is_confined).then(|| Destination::of(&url)));
+    let leave = Leave { zones: vec![Zone::Public], places, ..Leave::default() };
     for _ in 0..=MAX_REDIRECTS {
         let addresses = leave.route(&Destination::of(&url)).await.ok();
-        let addresses = addresses.with_context(|| format!("it redirects to a private address, {url}"))?;
+        let addresses = addresses.with_context(|| format!("it leads to a private address, {url}"))?;
         match tiller_web::fetch(&url, &addresses).await? {
             Fetched::Page(page) => return Ok(page),
             Fetched::Redirect(next) => url = next,

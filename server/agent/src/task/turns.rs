@@ -206,6 +206,7 @@ impl Task {
                 output,
                 duration_ms: 0,
                 allowed_by: None,
+                rules: None,
                 change: None,
                 images: None,
             };

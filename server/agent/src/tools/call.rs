@@ -64,6 +64,8 @@ pub(super) struct Call<'a> {
     /// The problems that there were before its edits.
     pub(super) baselines: Vec<Baseline>,
     pub(super) consent: Option<Consent>,
+    /// The entries of `alwaysAllow` that let it run.
+    rules: Option<Vec<String>>,
     /// Why a hook wants a person to approve it, whatever the gate allows.
     pub(super) review: Option<String>,
     started: Instant,
@@ -93,6 +95,7 @@ impl<'a> Call<'a> {
             answer: None,
             baselines: Vec::new(),
             consent: None,
+            rules: None,
             review: None,
             started: Instant::now(),
         })
@@ -146,6 +149,9 @@ impl<'a> Call<'a> {
                 Consent::User
             }
         };
+        if let (Effect::Run(command), Consent::Setting("alwaysAllow")) = (effect, consent) {
+            self.rules = Some(command.line.matching_rules(&self.gate()?.settings.commands.always_allow));
+        }
         Ok(*self.consent.insert(consent))
     }
 
@@ -194,6 +200,7 @@ impl<'a> Call<'a> {
             output: output.clone(),
             duration_ms: self.started.elapsed().as_millis() as u64,
             allowed_by: self.consent.map(|consent| consent.name().into()),
+            rules: self.rules,
             change: self.change,
             images: Some(images).filter(|images| !images.is_empty()),
         };

@@ -82,7 +82,8 @@ impl Link {
             let mut total = task.state(|state| state.total);
             total += request;
             let (context_window, budget) = (self.model.context_window, turn.meter.cap(task));
-            task.emit(Actor::Tiller, Event::Usage { request, total, context_window, budget })?;
+            let model = Some(self.model.name.clone());
+            task.emit(Actor::Tiller, Event::Usage { request, total, context_window, budget, model })?;
         }
         Ok((draft.reply, outcome))
     }

@@ -61,6 +61,7 @@ impl Record {
     }
 
     pub(super) fn assign(&mut self, assignment: Assignment) {
+        self.card.person.clone_from(&assignment.person);
         self.assignment = Assignment { prompt: String::new(), ..assignment };
         self.api_key = self.assignment.api_key.take();
     }

@@ -33,6 +33,7 @@ impl Serves<StartTeam> for Board {
             );
         }
         let folder = folder_of(&assignment)?;
+        self.ensure_may_lead(name.as_deref(), &folder, &assignment)?;
         if let Some(id) = self.read(|records| Ok(name.as_deref().and_then(|name| records.lead(&folder, name))))?
             && self.record(id)?.is_recovered
             && self.record(id)?.card.state == CardState::Running
@@ -54,9 +55,20 @@ impl Serves<StartTeam> for Board {
 }
 
 impl Board {
+    /// A team is found by its name, and a message to it would run with its owner's rights and money.
+    fn ensure_may_lead(&self, name: Option<&str>, folder: &Path, assignment: &Assignment) -> Result<()> {
+        let Some(id) = self.read(|records| Ok(name.and_then(|name| records.lead(folder, name))))? else {
+            return Ok(());
+        };
+        let is_own = self.record(id)?.card.person == assignment.person;
+        ensure!(is_own || !self.0.runner.options(assignment)?.is_confined, "that team is someone else's. Name another");
+        Ok(())
+    }
+
     fn queue_lead(&self, name: Option<String>, assignment: Assignment) -> Result<u32> {
         let (folder, prompt) = (folder_of(&assignment)?, assignment.prompt.clone());
         Checkout::around(&folder)?;
+        self.ensure_may_lead(name.as_deref(), &folder, &assignment)?;
         let usual = Config::new(&self.0.runner.base.data_dir).settings()?.budget.unwrap_or(DEFAULT_DOLLARS);
         let projects = ProjectSettings::load(std::slice::from_ref(&folder))?;
         // A team is one piece of work, however many tasks it makes.

@@ -142,8 +142,8 @@ impl CardTools {
                 count < MAX_TEAMMATES,
                 "a team has at most {MAX_TEAMMATES} cards. Give one more to do, with team_send"
             );
-            let folder = records.get(self.lead)?.card.folder.clone();
-            let record = records.add(folder, Assignment { prompt: prompt.clone(), ..Assignment::default() })?;
+            let tiller_protocol::Card { folder, person, .. } = records.get(self.lead)?.card.clone();
+            let record = records.add(folder, Assignment { prompt: prompt.clone(), person, ..Assignment::default() })?;
             let id = record.card.id;
             record.card.lead = Some(self.lead);
             record.inbox.push(format!("Your card, from the lead:\n{prompt}"));

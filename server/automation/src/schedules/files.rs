@@ -191,6 +191,7 @@ fn interpret(fields: &Fields) -> Result<ScheduleSpec> {
         enabled: Some(!fields.is_off()),
         tags: fields.list("tags").map_err(explain)?.unwrap_or_default(),
         created_by: fields.text("createdBy"),
+        person: None,
         metadata: fields.get("metadata").cloned(),
     };
     if spec.cron_pattern.as_deref() == Some(CLINES_ONCE.0)

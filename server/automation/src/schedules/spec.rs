@@ -45,6 +45,7 @@ pub(super) fn amend(spec: &mut ScheduleSpec, client: &Assignment) {
     spec.until = client.until.or(spec.until.take());
     spec.allow_network = client.allow_network.or(spec.allow_network);
     spec.command_rules = client.command_rules.or(spec.command_rules.take());
+    spec.person = client.person.or(spec.person.take());
     spec.hooks_dir = client.hooks_dir.or(spec.hooks_dir.take());
 }
 
@@ -80,6 +81,7 @@ pub(super) fn options(spec: &ScheduleSpec, runner: &Runner) -> Result<Options> {
         budget: spec.budget,
         timeout_seconds: spec.timeout_seconds,
         until: spec.until.clone(),
+        person: spec.person.clone(),
         ..Assignment::default()
     })
 }

@@ -1,0 +1,45 @@
+//! What a shared hub's member cannot allow, by any setting or approval, since it would give them the hub's account.
+
+use tiller_protocol::AutoApprove;
+use tiller_sandbox::{Confinement, support, support_summary};
+use tiller_web::Zone;
+
+use super::{Effect, Gate, Verdict};
+
+/// All of `auto` that stays in the sandbox and the folder.
+pub(crate) fn confine(auto: AutoApprove) -> AutoApprove {
+    let AutoApprove { read, edit, command, mcp, browser, yolo, read_outside: _, edit_outside: _ } = auto;
+    let [read, edit, command, mcp, browser] = [read, edit, command, mcp, browser].map(|is_on| is_on || yolo);
+    AutoApprove { read, edit, command, mcp, browser, read_outside: false, edit_outside: false, yolo: false }
+}
+
+impl Gate {
+    pub(super) fn overreach(&self, effect: &Effect) -> Option<Verdict> {
+        let why = match effect {
+            _ if !self.is_confined => return None,
+            Effect::Read(place) if self.is_own_output(&place.path) => return None,
+            Effect::Read(place) | Effect::Write(place)
+                if !place.is_inside || self.private.iter().any(|private| place.path.starts_with(private)) =>
+            {
+                super::outside(place)
+            }
+            Effect::Write(place) if place.is_configuration || self.is_linked_configuration(&place.path) => {
+                format!("{} configures Tiller or git.", place.label)
+            }
+            Effect::Run(command) if command.access.is_some() => "It would run outside the sandbox.".into(),
+            Effect::Run(_) if !support().enforces(Confinement::Workspace) => {
+                format!("It cannot be sandboxed. {}", support_summary())
+            }
+            Effect::AddMcpServer => "An MCP server runs outside the sandbox.".into(),
+            Effect::Visit(Zone::Private) => "It is a private address.".into(),
+            Effect::Read(_)
+            | Effect::Write(_)
+            | Effect::Run(_)
+            | Effect::Mcp { .. }
+            | Effect::Visit(_)
+            | Effect::Submit
+            | Effect::Unknown => return None,
+        };
+        Some(Verdict::Refuse(format!("{why} On this hub, only an admin's task may do that.")))
+    }
+}
