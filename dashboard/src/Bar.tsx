@@ -1,8 +1,9 @@
+import type { Visitor } from "@tiller/protocol";
 import { useState } from "preact/hooks";
 import { Dialog } from "../../panel/src/controls/Dialog";
 import { Icon, IconButton } from "../../panel/src/controls/Icon";
-import { folderName } from "../../panel/src/format";
-import { useQuery } from "../../panel/src/state/hooks";
+import { folderName, formatDollars } from "../../panel/src/format";
+import { useQuery, useStore } from "../../panel/src/state/hooks";
 import { mayAskToNotify, pickFolder } from "./device";
 import { linkTo } from "./route";
 import type { Session } from "./session";
@@ -13,6 +14,8 @@ const RECENT_FOLDERS = 8;
 export function Bar({ session, onSignOut }: { session: Session; onSignOut: () => void }) {
   const [isChoosing, setChoosing] = useState(false);
   const { folder, store } = session;
+  const { visitor } = store.host;
+  const mayChoose = !visitor || visitor.role === "admin" || visitor.folders.length > 0;
   const choose = (chosen: string | null) => {
     setChoosing(false);
     if (chosen) location.hash = linkTo({ folder: chosen, screen: store.screen });
@@ -20,15 +23,18 @@ export function Bar({ session, onSignOut }: { session: Session; onSignOut: () =>
   return (
     <div class="bar line">
       <img src="icon.svg" alt="Tiller" />
-      <button class="line folder" title={folder} aria-label="Choose a folder" onClick={() => setChoosing(true)}>
-        <Icon name="folder" />
-        <span class="clip">{folder ? folderName(folder) : "Choose a folder"}</span>
-        <Icon name="chevron-down" />
-      </button>
+      {mayChoose && (
+        <button class="line folder" title={folder} aria-label="Choose a folder" onClick={() => setChoosing(true)}>
+          <Icon name="folder" />
+          <span class="clip">{folder ? folderName(folder) : "Choose a folder"}</span>
+          <Icon name="chevron-down" />
+        </button>
+      )}
       <span class="line connection" role="status">
         {!session.isConnected && [<Icon name="loading" />, "Reconnecting"]}
       </span>
-      {mayAskToNotify() && (
+      {visitor && <Who {...visitor} />}
+      {mayAskToNotify() && store.may("task/start") && (
         <IconButton
           icon="bell"
           label="Notify me"
@@ -41,17 +47,33 @@ export function Bar({ session, onSignOut }: { session: Session; onSignOut: () =>
   );
 }
 
+function Who({ name, person, role, dailyBudget }: Visitor) {
+  const cap = dailyBudget == null ? "" : `, up to ${formatDollars(dailyBudget)} a day`;
+  return (
+    <span class="line who" role="group" aria-label="Signed in as" title={`${person}${cap}`}>
+      <Icon name="account" />
+      <span class="clip">{name}</span>
+      <small>{role}</small>
+    </span>
+  );
+}
+
 function Folders({ onChoose }: { onChoose: (folder: string | null) => void }) {
   const [typed, setTyped] = useState("");
   const { result: tasks } = useQuery("task/list", { allFolders: true, limit: 500 });
-  const known = [...new Set(tasks?.map((task) => task.folder))];
+  const { visitor } = useStore().host;
+  const isFree = !visitor || visitor.role === "admin";
+  const recent = isFree ? (tasks?.map((task) => task.folder) ?? []) : [];
+  const known = [...new Set([...recent, ...(visitor?.folders ?? [])])];
   const matching = known.filter((folder) => folder && folder.toLowerCase().includes(typed.toLowerCase()));
-  const confirm = ABSOLUTE.test(typed.trim()) ? () => onChoose(typed.trim()) : undefined;
+  const confirm = (isFree ? ABSOLUTE.test(typed.trim()) : known.includes(typed.trim()))
+    ? () => onChoose(typed.trim())
+    : undefined;
   return (
     <Dialog title="Work in a folder" action="Open" onConfirm={confirm} onClose={() => onChoose(null)}>
       <input
         aria-label="Folder"
-        placeholder="Its full path, on the hub's machine"
+        placeholder={isFree ? "Its full path, on the hub's machine" : "Search your folders"}
         autocapitalize="off"
         value={typed}
         onInput={(event) => setTyped(event.currentTarget.value)}

@@ -3,7 +3,33 @@ import { Notice } from "../../panel/src/controls/Notice";
 import { messageOf } from "../../panel/src/format";
 import { isAdmitted } from "./connection";
 
-export function SignIn({ problem, onAdmitted }: { problem?: string; onAdmitted: (secret: string) => void }) {
+interface SignInProps {
+  problem?: string;
+  /** Absent unless the hub is shared. */
+  onSignOn?: () => void;
+  onAdmitted: (secret: string) => void;
+}
+
+export function SignIn({ onSignOn, ...props }: SignInProps) {
+  const [hasSecret, setHasSecret] = useState(false);
+  if (!onSignOn || hasSecret) return <SecretForm {...props} problem={hasSecret ? undefined : props.problem} />;
+  return (
+    <main class="sign-in">
+      <img src="icon.svg" alt="" />
+      <h1>Sign in to Tiller</h1>
+      <p class="muted">This hub is shared. Everyone who has a role on it can read its tasks.</p>
+      <button class="primary" autofocus onClick={onSignOn}>
+        Sign in with your organisation
+      </button>
+      <div role="alert">{props.problem && <Notice tone="error" text={props.problem} />}</div>
+      <button class="link" onClick={() => setHasSecret(true)}>
+        Use the hub's secret
+      </button>
+    </main>
+  );
+}
+
+function SecretForm({ problem, onAdmitted }: SignInProps) {
   const [typed, setTyped] = useState("");
   const [error, setError] = useState(problem);
 

@@ -1,4 +1,4 @@
-import type { EditorCapabilities, Methods, TaskEvent } from "@tiller/protocol";
+import type { EditorCapabilities, Methods, SignOnStatus, TaskEvent, Visitor } from "@tiller/protocol";
 import { messageOf } from "../../panel/src/format";
 
 const FIRST_RETRY_MS = 250;
@@ -6,6 +6,9 @@ const LAST_RETRY_MS = 5000;
 /** A phone that wakes or changes its network is not told that its socket is dead. */
 const HEARTBEAT_MS = 20_000;
 const UNREACHABLE = "The hub cannot be reached. `tiller dashboard` starts it.";
+
+/** The hub's secret, or a session, which is in a cookie that the page cannot read. */
+export type Key = { secret: string; visitor?: never } | { visitor: Visitor; secret?: never };
 
 interface Incoming {
   id?: number | string;
@@ -19,7 +22,7 @@ interface Listener {
   /** At first and after each break. No task is open on a new connection. */
   opened(): void;
   broke(): void;
-  /** The secret is wrong, and nothing more is tried. */
+  /** The secret is wrong or the session is not what it was, and nothing more is tried. */
   refused(): void;
   taskEvent(event: TaskEvent): void;
 }
@@ -30,6 +33,16 @@ export async function isAdmitted(secret: string): Promise<boolean> {
   if (!response || response.status >= 500) throw new Error(UNREACHABLE);
   if (response.status === 403) throw new Error(await response.text());
   return response.ok;
+}
+
+export async function signOnStatus(): Promise<SignOnStatus> {
+  const response = await fetch("/session").catch(() => undefined);
+  if (!response?.ok) throw new Error(UNREACHABLE);
+  return (await response.json()) as SignOnStatus;
+}
+
+async function stillOpens({ secret, visitor }: Key): Promise<boolean> {
+  return visitor ? JSON.stringify((await signOnStatus()).visitor) === JSON.stringify(visitor) : isAdmitted(secret);
 }
 
 /** JSON-RPC with the hub, in one folder. It comes back by itself. */
@@ -43,7 +56,7 @@ export class Connection {
   private isSilent = false;
 
   constructor(
-    private readonly secret: string,
+    private readonly key: Key,
     private readonly folder: string | undefined,
     private readonly listener: Listener,
   ) {
@@ -68,7 +81,8 @@ export class Connection {
 
   private open(): void {
     const address = `${location.origin.replace(/^http/, "ws")}/hub`;
-    const socket = (this.socket = new WebSocket(address, ["tiller", `secret.${base64Url(this.secret)}`]));
+    const secret = this.key.visitor ? [] : [`secret.${base64Url(this.key.secret)}`];
+    const socket = (this.socket = new WebSocket(address, ["tiller", ...secret]));
     socket.onopen = () => void this.initialize(socket);
     socket.onmessage = ({ data }: MessageEvent<string>) => this.receive(JSON.parse(data) as Incoming);
     socket.onclose = () => void this.recover();
@@ -111,7 +125,7 @@ export class Connection {
     this.pending.clear();
     this.listener.broke();
 
-    if (!(await isAdmitted(this.secret).catch(() => true))) return this.listener.refused();
+    if (!(await stillOpens(this.key).catch(() => true))) return this.listener.refused();
     setTimeout(() => this.open(), this.retryMs);
     this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS);
   }

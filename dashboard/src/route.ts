@@ -8,6 +8,8 @@ export interface Route {
   task?: string;
 }
 
+const DESTINATION = "destination";
+
 const fragment = () => new URLSearchParams(location.hash.slice(1));
 
 export function readRoute(): Route {
@@ -21,9 +23,16 @@ export function linkTo({ folder, screen, task }: Route): string {
   return `#${new URLSearchParams(parts).toString()}`;
 }
 
-/** The secret that a link brought. It does not stay in the address bar. */
-export function takeSecret(): string | undefined {
-  const secret = fragment().get("secret") ?? undefined;
-  history.replaceState(null, "", linkTo(readRoute()));
-  return secret;
+/** The secret that a link brought, or why a sign-on failed. Neither stays in the address bar. */
+export function takeArrival(): { secret?: string; problem?: string } {
+  const { secret, problem } = Object.fromEntries<string | undefined>(fragment());
+  history.replaceState(null, "", (!secret && sessionStorage.getItem(DESTINATION)) || linkTo(readRoute()));
+  sessionStorage.removeItem(DESTINATION);
+  return { secret, problem };
+}
+
+/** Goes to the provider, which sends the browser back to this route. With `again`, it asks who the user is. */
+export function signOn(again: boolean): void {
+  sessionStorage.setItem(DESTINATION, location.hash);
+  location.assign(again ? "/sign-on?again" : "/sign-on");
 }

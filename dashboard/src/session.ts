@@ -1,8 +1,8 @@
-import type { FileDiff, FileText, Methods, TaskSummary } from "@tiller/protocol";
+import type { FileDiff, FileText, Methods, TaskSummary, Visitor } from "@tiller/protocol";
 import { folderName } from "../../panel/src/format";
 import type { Host, HostActions, HostNotification, SavedState } from "../../panel/src/host";
 import { Store } from "../../panel/src/state/store";
-import { Connection } from "./connection";
+import { Connection, type Key } from "./connection";
 import { notify } from "./device";
 import { linkTo, readRoute, type Route } from "./route";
 
@@ -23,17 +23,17 @@ export class Session {
   private running: TaskSummary[] = [];
 
   constructor(
-    secret: string,
+    private readonly key: Key,
     private readonly redraw: () => void,
     refused: () => void,
   ) {
     const route = readRoute();
-    this.folder = route.folder ?? localStorage.getItem("folder") ?? undefined;
+    this.folder = openable(route.folder ?? localStorage.getItem("folder") ?? undefined, key.visitor);
     this.taskId = route.task;
     this.store = new Store(this.host(), redraw);
     this.store.screen = route.screen;
     history.replaceState(null, "", this.link);
-    this.connection = new Connection(secret, this.folder, {
+    this.connection = new Connection(key, this.folder, {
       opened: () => void this.opened(),
       broke: () => this.set({ isConnected: false }),
       refused,
@@ -71,6 +71,7 @@ export class Session {
     const key = `state ${this.folder ?? ""}`;
     return {
       opensDiffsOnlyWhenAsked: true,
+      visitor: this.key.visitor,
       request: async (method: string, params: object) => {
         const action = actions[method];
         return action ? ((await action(params)) ?? null) : this.connection.request(method as keyof Methods, params);
@@ -116,7 +117,8 @@ export class Session {
   /** Tasks of other processes send no events here, so they are asked after. */
   private async watchTasks(): Promise<void> {
     const wanted = { allFolders: true, isRunning: true, limit: 1000 };
-    const now = await this.connection.request("task/list", wanted).catch(() => undefined);
+    const all = await this.connection.request("task/list", wanted).catch(() => undefined);
+    const now = all?.filter((task) => !this.key.visitor || task.person === this.key.visitor.person);
     if (now) {
       const before = new Map(this.running.map((task) => [task.taskId, task]));
       for (const { taskId, title, isWaiting } of now) {
@@ -130,4 +132,10 @@ export class Session {
     }
     setTimeout(() => void this.watchTasks(), POLL_MS);
   }
+}
+
+/** A link may name a folder of someone else's. Its task can still be read from one's own. */
+function openable(folder: string | undefined, visitor?: Visitor): string | undefined {
+  if (!visitor) return folder;
+  return folder && (visitor.role === "admin" || visitor.folders.includes(folder)) ? folder : visitor.folders[0];
 }

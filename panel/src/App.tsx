@@ -2,17 +2,18 @@ import { Chat } from "./chat/Chat";
 import { Icon, IconButton } from "./controls/Icon";
 import { Notice } from "./controls/Notice";
 import { Navigation } from "./Navigation";
-import { type ScreenEntry, SCREENS } from "./screens";
+import { mayShow, type ScreenEntry, SCREENS } from "./screens";
 import { Settings } from "./settings/Settings";
 import { useStore } from "./state/hooks";
 
 export function App() {
   const store = useStore();
-  const { setup, screen } = store;
+  const { setup } = store;
+  const screen = mayShow(store, store.screen) ? store.screen : "overview";
   if (store.outage) return <Outage reason={store.outage} />;
   if (!setup) return null;
 
-  const firstRun = screen === "chat" && !setup.model && !store.task && !store.loading;
+  const firstRun = screen === "chat" && !setup.model && !store.task && !store.loading && store.may("settings/update");
   const chat = { title: store.task?.title ?? "New task", View: Chat };
   const { title, View }: Omit<ScreenEntry, "icon"> = screen === "chat" ? chat : SCREENS[screen];
   return (

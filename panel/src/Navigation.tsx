@@ -1,14 +1,15 @@
 import { Icon } from "./controls/Icon";
-import { SCREENS } from "./screens";
+import { mayShow, SCREENS } from "./screens";
 import { useStore } from "./state/hooks";
 
 /** A row of icons, or with room a column of named ones. */
 export function Navigation() {
   const store = useStore();
+  const screens = (Object.keys(SCREENS) as (keyof typeof SCREENS)[]).filter((screen) => mayShow(store, screen));
   return (
     <nav class="navigation" aria-label="Screens">
-      <Item icon="add" title="New task" onClick={() => store.newTask()} />
-      {(Object.keys(SCREENS) as (keyof typeof SCREENS)[]).map((screen) => (
+      {store.may("task/start") && <Item icon="add" title="New task" onClick={() => store.newTask()} />}
+      {screens.map((screen) => (
         <Item
           key={screen}
           icon={SCREENS[screen].icon}

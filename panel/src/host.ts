@@ -1,4 +1,4 @@
-import type { DiffApproval, DiffCheckpoint, Methods, Mode, TaskEvent } from "@tiller/protocol";
+import type { DiffApproval, DiffCheckpoint, Methods, Mode, TaskEvent, Visitor } from "@tiller/protocol";
 
 /** All that the panel needs from the editor or page that shows it. */
 export interface Host {
@@ -9,6 +9,8 @@ export interface Host {
   save(state: SavedState): void;
   /** Its diffs cover the panel, so a pending edit's is not opened by itself. */
   opensDiffsOnlyWhenAsked?: boolean;
+  /** Whoever has signed on to a shared hub. */
+  visitor?: Visitor;
 }
 
 /** A host relays the server's methods and answers its own. */

@@ -71,7 +71,11 @@ export class Dashboard {
   async prepare(): Promise<void> {
     await resetProject(this.folder, FILES);
     await mkdir(path.join(this.home, ".tiller"), { recursive: true });
-    // With FRESH_BUNDLE, a change to the page needs only `npm run build:dashboard`, and no new binary.
+    await this.useFreshBundle();
+  }
+
+  /** With FRESH_BUNDLE, a change to the page needs only `npm run build:dashboard`, and no new binary. */
+  async useFreshBundle(): Promise<void> {
     if (!process.env.FRESH_BUNDLE) return;
     await this.page.route(/\.(js|css|svg|ttf)(\?|$)/, (route) =>
       route.fulfill({ path: path.join(REPOSITORY, "dashboard/dist", new URL(route.request().url()).pathname) }),

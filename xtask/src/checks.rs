@@ -43,6 +43,7 @@ impl Test {
             ("TILLER", built(sh, "debug", "tiller")),
             ("TILLER_VSIX", vsix),
             ("CODE_SERVER", code_server),
+            ("OIDC_PROVIDER", rigs::folder()?.join("oidc/node_modules/oidc-provider")),
             rigs::kotlin(sh)?,
             ("SCRIPTED_MODEL", built(sh, "debug", "scripted-model")),
             ("RUST_EXAMPLE", built(sh, "debug/examples", "embed")),

@@ -1,5 +1,6 @@
 import type { Card } from "@tiller/protocol";
 import { useState } from "preact/hooks";
+import { Allowed } from "../controls/Allowed";
 import { Notice } from "../controls/Notice";
 import { useQuery, useStore } from "../state/hooks";
 import { CardDetails } from "./CardDetails";
@@ -60,12 +61,14 @@ export function Board() {
           }}
         />
       ) : (
-        <div class="buttons">
-          <button class="primary" onClick={() => setForm("card")}>
-            New card
-          </button>
-          <button onClick={() => setForm("team")}>New team</button>
-        </div>
+        <Allowed to="card/add">
+          <div class="buttons">
+            <button class="primary" onClick={() => setForm("card")}>
+              New card
+            </button>
+            <button onClick={() => setForm("team")}>New team</button>
+          </div>
+        </Allowed>
       )}
       {error && <Notice tone="error" text={error} />}
       {cards?.length === 0 && !form && (
@@ -87,7 +90,7 @@ export function Board() {
                   <li
                     key={card.id}
                     class="card"
-                    draggable
+                    draggable={store.may("card/start", card)}
                     onDragStart={(event) => {
                       event.dataTransfer?.setData("text/plain", card.title);
                       setDragged(card);

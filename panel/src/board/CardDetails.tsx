@@ -28,6 +28,7 @@ export function CardDetails({ onChange, ...props }: CardProps & { onChange: () =
     onChange();
   }
 
+  const mayAct = store.may("card/feedback", card);
   const hasConflicts = state === "review" && card.conflicts.length > 0;
   return (
     <main class="screen board details">
@@ -43,16 +44,16 @@ export function CardDetails({ onChange, ...props }: CardProps & { onChange: () =
       {hasConflicts && <p role="alert">Nothing was merged. The card can resolve the conflicts in its own worktree.</p>}
       {state === "merged" && !card.lead && <p role="status">Merged into your files, and not committed.</p>}
       <div class="buttons">
-        {hasConflicts && (
+        {hasConflicts && mayAct && (
           <button class="primary" onClick={() => void send("Resolve the conflicts.")}>
             Resolve the conflicts
           </button>
         )}
         <Moves {...props} isPrimary={!hasConflicts} />
         {taskId && <button onClick={() => void store.open(taskId)}>Open the task</button>}
-        {state !== "running" && <button onClick={() => setRemoving(true)}>Remove</button>}
+        {state !== "running" && mayAct && <button onClick={() => setRemoving(true)}>Remove</button>}
       </div>
-      {canChain(card) && (
+      {canChain(card) && mayAct && (
         <Chain
           cards={cards.filter((other) => other !== card)}
           after={card.after}
@@ -62,7 +63,7 @@ export function CardDetails({ onChange, ...props }: CardProps & { onChange: () =
       <Teammates {...props} />
       {card.answer && state !== "running" && <Markdown text={card.answer} />}
       {card.worktree && <Changes key={`${state} ${card.answer}`} id={id} canChange={state !== "merged"} />}
-      {taskId && (
+      {taskId && mayAct && (
         <form
           onSubmit={(event) => {
             event.preventDefault();

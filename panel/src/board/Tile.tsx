@@ -1,4 +1,5 @@
 import type { Card } from "@tiller/protocol";
+import { Allowed } from "../controls/Allowed";
 import { Icon } from "../controls/Icon";
 import { formatCost } from "../format";
 import { type Move, movesOf, statusOf, teammatesOf, troubleOf } from "./cards";
@@ -47,7 +48,9 @@ export function Facts({ card, cards }: CardProps) {
       costs.reduce((sum, each) => sum + each),
       card.budget,
     );
-  const facts = [card.team && `Team ${card.team}`, card.lead && `Teammate of #${card.lead}`, cost].filter(Boolean);
+  const facts = [card.team && `Team ${card.team}`, card.lead && `Teammate of #${card.lead}`, cost, card.person].filter(
+    Boolean,
+  );
   return (
     <>
       {(card.state === "queued" || card.state === "running" || troubleOf(card)) && (
@@ -82,7 +85,7 @@ export function Teammates({ card, cards, onOpen }: CardProps) {
 
 export function Moves({ card, isBusy, onMove, isPrimary }: CardProps & { isPrimary?: boolean }) {
   return (
-    <>
+    <Allowed to="card/start" on={card}>
       {movesOf(card).map((move, index) => (
         <button
           key={move.label}
@@ -93,7 +96,7 @@ export function Moves({ card, isBusy, onMove, isPrimary }: CardProps & { isPrima
           {move.label}
         </button>
       ))}
-    </>
+    </Allowed>
   );
 }
 

@@ -66,7 +66,7 @@ export function ApprovalCard({ taskId, approval, hunks, onHunks }: ApprovalCardP
             <button onClick={() => respond({ decision: "reject" })}>Reject</button>
             <IconButton icon="comment" label="Reject with a reason" onClick={() => setExplaining(true)} />
           </div>
-          {always.length > 0 && !hunks && (
+          {always.length > 0 && !hunks && store.may("settings/update") && (
             <button class="link" onClick={() => respond({ decision: "approve", always: true })}>
               Always allow {always.join(", ")}
             </button>

@@ -16,11 +16,14 @@ const TOGGLES: Record<keyof AutoApprove, { short: string; label: string }> = {
 };
 const OUTSIDE_SANDBOX: (keyof AutoApprove)[] = ["editOutside", "yolo"];
 const KEYS = Object.keys(TOGGLES) as (keyof AutoApprove)[];
+const CONFINED = KEYS.filter((key) => !["readOutside", "editOutside", "yolo"].includes(key));
 
 export function AutoApprovals({ setup: { autoApprove: approved, managed, settings } }: { setup: Setup }) {
   const store = useStore();
   // A box shows its new state at once, and goes back if the server refuses it.
   const [pending, setPending] = useState<Partial<AutoApprove>>({});
+  // The settings are everyone's, so a member's choice holds only for their connection.
+  const maySave = store.may("settings/update");
   const shown = { ...approved, ...pending };
   const policy = managed.find(({ requiresSandbox }) => requiresSandbox);
   const isLocked = (key: keyof AutoApprove) => !!policy && OUTSIDE_SANDBOX.includes(key);
@@ -29,7 +32,11 @@ export function AutoApprovals({ setup: { autoApprove: approved, managed, setting
     setPending(autoApprove);
     // A saved `yolo` would keep the other boxes on, and its own is locked.
     const kept = policy && settings.autoApprove.yolo ? shown : {};
-    await store.updateSettings({ patch: { autoApprove: { ...kept, ...autoApprove } } });
+    if (maySave) await store.updateSettings({ patch: { autoApprove: { ...kept, ...autoApprove } } });
+    else {
+      const setup = await store.request("policy/autoApprove", { autoApprove: { ...approved, ...autoApprove } });
+      if (setup) store.set({ setup });
+    }
     requestAnimationFrame(() => setPending({}));
   }
 
@@ -43,7 +50,7 @@ export function AutoApprovals({ setup: { autoApprove: approved, managed, setting
   return (
     <Fold class="auto-approvals" summary={summary}>
       <div class="choices">
-        {KEYS.map((key) => (
+        {(maySave ? KEYS : CONFINED).map((key) => (
           <label key={key} title={isLocked(key) ? `Locked by ${policy?.file ?? ""}` : undefined}>
             <input
               type="checkbox"

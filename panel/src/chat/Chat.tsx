@@ -1,5 +1,6 @@
 import type { Setup } from "@tiller/protocol";
 import { Icon } from "../controls/Icon";
+import { Notice } from "../controls/Notice";
 import { RecentTasks } from "../screens/History";
 import { useStore } from "../state/hooks";
 import type { Task } from "../state/task";
@@ -13,17 +14,25 @@ import { Todos } from "./Todos";
 import { Transcript } from "./Transcript";
 
 export function Chat({ setup }: { setup: Setup }) {
-  const { task, loading, restoring } = useStore();
+  const store = useStore();
+  const { task, loading, restoring } = store;
+  const mayAct = store.may("task/send", task);
   return (
     <main class="chat">
       {task && <TaskBar task={task} />}
       {task ? <Transcript key={task.id} task={task} /> : loading ? <div class="screen" /> : <Welcome />}
       <div class="dock">
         {task && task.todos.length > 0 && <Todos todos={task.todos} />}
-        {task && task.approvals.length > 0 && <Review key={task.id} task={task} />}
-        {task && task.queue.length > 0 && <Queue task={task} />}
-        <Composer setup={setup} />
-        <AutoApprovals setup={setup} />
+        {task && mayAct && task.approvals.length > 0 && <Review key={task.id} task={task} />}
+        {task && mayAct && task.queue.length > 0 && <Queue task={task} />}
+        {mayAct ? (
+          <>
+            <Composer setup={setup} />
+            <AutoApprovals setup={setup} />
+          </>
+        ) : (
+          <Watching task={task} />
+        )}
       </div>
       {task && restoring && <RestoreDialog taskId={task.id} target={restoring} />}
       <div class="visually-hidden" role="status">
@@ -31,6 +40,12 @@ export function Chat({ setup }: { setup: Setup }) {
       </div>
     </main>
   );
+}
+
+function Watching({ task }: { task?: Task }) {
+  if (!task) return <Notice tone="info" text="A viewer can read every task, and start none." />;
+  const asked = task.approvals[0] ? ` It waits for an answer: ${task.approvals[0].title}` : "";
+  return <Notice tone="info" text={`You are watching a task of ${task.person ?? "the hub's owner"}.${asked}`} />;
 }
 
 function Welcome() {

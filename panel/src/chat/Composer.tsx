@@ -59,7 +59,11 @@ export function Composer({ setup }: { setup: Setup }) {
           value={store.mode}
           onChange={(mode) => void store.setMode(mode)}
         />
-        <ModelPicker setup={setup} />
+        {store.may("settings/update") ? (
+          <ModelPicker setup={setup} />
+        ) : (
+          <span class="model clip muted">{setup.model?.model ?? "No model is set up"}</span>
+        )}
         {task?.running && (
           <IconButton
             icon="stop-circle"

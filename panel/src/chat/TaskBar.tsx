@@ -1,3 +1,4 @@
+import { Allowed } from "../controls/Allowed";
 import { IconButton } from "../controls/Icon";
 import { formatCost, formatTokens } from "../format";
 import { useStore } from "../state/hooks";
@@ -16,18 +17,20 @@ export function TaskBar({ task }: { task: Task }) {
         disabled={!task.hasCheckpoints}
         onClick={compare}
       />
-      <IconButton
-        icon="discard"
-        label="Undo"
-        disabled={task.running || !(task.hasCheckpoints || task.restores.size > 0)}
-        onClick={() => store.set({ restoring: { type: "undo" } })}
-      />
-      <IconButton
-        icon="redo"
-        label="Redo"
-        disabled={task.running || !task.restores.has("undo")}
-        onClick={() => store.set({ restoring: { type: "redo" } })}
-      />
+      <Allowed to="checkpoint/restore" on={task}>
+        <IconButton
+          icon="discard"
+          label="Undo"
+          disabled={task.running || !(task.hasCheckpoints || task.restores.size > 0)}
+          onClick={() => store.set({ restoring: { type: "undo" } })}
+        />
+        <IconButton
+          icon="redo"
+          label="Redo"
+          disabled={task.running || !task.restores.has("undo")}
+          onClick={() => store.set({ restoring: { type: "redo" } })}
+        />
+      </Allowed>
     </div>
   );
 }

@@ -69,6 +69,7 @@ export function ToolStep({
       {end?.allowedBy && name !== "check" && (
         <small class="muted">
           Allowed by {end.allowedBy}
+          {end.rules && `: ${end.rules.join(", ")}`}
           {seconds > 0 && ` · ${seconds} s`}
         </small>
       )}
@@ -79,6 +80,7 @@ export function ToolStep({
 function CommandControls(call: { taskId: string; callId: string }) {
   const store = useStore();
   const control = (action: CommandAction) => () => void store.request("command/control", { ...call, action });
+  if (!store.may("command/control", store.task)) return null;
   return (
     <div class="buttons">
       <button title="End this command. Tiller goes on." onClick={control("stop")}>

@@ -55,6 +55,7 @@ function NextStep({ task }: { task: Task }) {
       </p>
     );
   }
+  if (!store.may("task/send", task)) return null;
   if (!task.ended || (task.ended === "completed" && task.mode === "act")) return null;
 
   async function carryOutPlan() {

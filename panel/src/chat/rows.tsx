@@ -1,5 +1,6 @@
 import { Images } from "../content/Images";
 import { Markdown } from "../content/Markdown";
+import { Allowed } from "../controls/Allowed";
 import { Fold } from "../controls/Fold";
 import { Icon, IconButton } from "../controls/Icon";
 import { Notice } from "../controls/Notice";
@@ -82,12 +83,14 @@ function StepActions({
         label="Compare"
         onClick={() => void store.request("host/openChanges", { taskId, seq, title: `Changes: ${subject}` })}
       />
-      <IconButton icon="repo-forked" label="Fork from here" onClick={() => void store.fork(taskId, seq)} />
-      <IconButton
-        {...restore}
-        disabled={running}
-        onClick={() => store.set({ restoring: { type: "step", seq, files: true, task: true } })}
-      />
+      <Allowed to="checkpoint/restore" on={store.task}>
+        <IconButton icon="repo-forked" label="Fork from here" onClick={() => void store.fork(taskId, seq)} />
+        <IconButton
+          {...restore}
+          disabled={running}
+          onClick={() => store.set({ restoring: { type: "step", seq, files: true, task: true } })}
+        />
+      </Allowed>
     </>
   );
 }
@@ -119,6 +122,7 @@ function Question({ question, options, answer, open }: RowOf<"question">) {
     <section class={open ? "card asking" : "card"} aria-label="Question">
       <Markdown text={question} />
       {open &&
+        store.may("task/send", store.task) &&
         options.map((option) => (
           <button key={option} class="option" onClick={() => void store.send(option)}>
             {option}

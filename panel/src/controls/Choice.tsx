@@ -2,7 +2,7 @@ import { useId } from "preact/hooks";
 
 interface ChoiceProps<T> {
   label: string;
-  options: Record<T & string, string>;
+  options: Partial<Record<T & string, string>>;
   value: T | undefined;
   onChange: (value: T) => void;
   /** Side by side as one switch, rather than as a list. */

@@ -16,12 +16,14 @@ const RECENT = 5;
 
 /** What is going on in every folder, whichever process runs it. */
 export function Overview() {
+  const store = useStore();
   const { result: open, error, refresh } = useTasks({ allFolders: true, isRunning: true, limit: 1000 }, POLL_MS);
   const { result: latest } = useTasks({ allFolders: true, isRunning: false, limit: RECENT }, POLL_MS);
   // By age, so that nothing moves under the pointer as the tasks go on.
   const tasks = open?.toSorted((a, b) => a.created - b.created) ?? [];
-  const waiting = tasks.filter((task) => task.isWaiting).toSorted((a, b) => a.updated - b.updated);
-  const running = tasks.filter((task) => !task.isWaiting);
+  const waitsForUs = (task: TaskSummary) => task.isWaiting && store.may("approval/respond", task);
+  const waiting = tasks.filter(waitsForUs).toSorted((a, b) => a.updated - b.updated);
+  const running = tasks.filter((task) => !waitsForUs(task));
   return (
     <main class="screen overview">
       {error && <Notice tone="error" text={error} />}
@@ -44,7 +46,7 @@ export function Overview() {
         <ul aria-label="Running">
           {running.map((task) => (
             <li key={task.taskId}>
-              <Row task={task} icon="loading" onStopped={refresh} />
+              <Row task={task} icon={task.isWaiting ? "watch" : "loading"} onStopped={refresh} />
             </li>
           ))}
         </ul>
@@ -70,6 +72,7 @@ function Row({ task, icon, onStopped }: { task: TaskSummary; icon: string; onSto
   const store = useStore();
   const { taskId, title, folder, ended } = task;
   const facts = [folderName(folder), formatAge(task.updated), formatCost(task.usage.cost)];
+  if (task.person) facts.push(task.person);
   if (ended && ended !== "completed") facts.push(`ended: ${ended}`);
   return (
     <div class="line">
@@ -78,7 +81,7 @@ function Row({ task, icon, onStopped }: { task: TaskSummary; icon: string; onSto
         <span class="clip">{title}</span>
         <small class="muted clip">{facts.join(" · ")}</small>
       </button>
-      {onStopped && (
+      {onStopped && store.may("task/cancel", task) && (
         <IconButton
           icon="stop-circle"
           label="Stop"

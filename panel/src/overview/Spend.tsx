@@ -39,6 +39,9 @@ export function Spend({ isChanging }: { isChanging: boolean }) {
           <Days totals={daily(rows, measure, days)} format={format} />
           <Ranking title="By project" totals={totals(rows, "folder", measure)} format={format} shorten={folderName} />
           <Ranking title="By model" totals={totals(rows, "model", measure)} format={format} />
+          {rows.some(({ person }) => person) && (
+            <Ranking title="By person" totals={totals(rows, "person", measure)} format={format} />
+          )}
         </div>
       )}
       {measure === "cost" && isChanging && (

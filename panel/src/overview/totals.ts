@@ -6,9 +6,10 @@ export type Total = [name: string, amount: number];
 const DAY_MS = 86_400_000;
 
 /** The sum of each group, the largest first. */
-export function totals(rows: UsageRow[], by: "day" | "folder" | "model", measure: Measure): Total[] {
+export function totals(rows: UsageRow[], by: "day" | "folder" | "model" | "person", measure: Measure): Total[] {
   const sums = new Map<string, number>();
-  for (const { usage, [by]: name } of rows) {
+  for (const { usage, [by]: named } of rows) {
+    const name = named ?? "The hub's owner";
     const tokens = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens + usage.outputTokens;
     sums.set(name, (sums.get(name) ?? 0) + (measure === "cost" ? (usage.cost ?? 0) : tokens));
   }

@@ -1,5 +1,6 @@
 import type { Schedule, ScheduleRun, Webhook } from "@tiller/protocol";
 import { useEffect, useState } from "preact/hooks";
+import { Allowed } from "../controls/Allowed";
 import { Dialog } from "../controls/Dialog";
 import { Fold } from "../controls/Fold";
 import { Icon, IconButton } from "../controls/Icon";
@@ -31,14 +32,16 @@ export function ScheduleCard({ schedule, warnings, onEdit, onChange }: CardProps
         <h2 class="clip" title={name}>
           {name}
         </h2>
-        <IconButton icon="play" label="Run now" onClick={trigger} />
-        <IconButton
-          icon={paused ? "debug-continue" : "debug-pause"}
-          label={paused ? "Resume" : "Pause"}
-          onClick={() => void store.request("schedule/switch", { scheduleId, enabled: paused }).then(onChange)}
-        />
-        <IconButton icon="edit" label="Edit" onClick={onEdit} />
-        <IconButton icon="trash" label="Delete" onClick={() => setDeleting(true)} />
+        <Allowed to="schedule/update" on={schedule}>
+          <IconButton icon="play" label="Run now" onClick={trigger} />
+          <IconButton
+            icon={paused ? "debug-continue" : "debug-pause"}
+            label={paused ? "Resume" : "Pause"}
+            onClick={() => void store.request("schedule/switch", { scheduleId, enabled: paused }).then(onChange)}
+          />
+          <IconButton icon="edit" label="Edit" onClick={onEdit} />
+          <IconButton icon="trash" label="Delete" onClick={() => setDeleting(true)} />
+        </Allowed>
       </header>
       <p class="brief">{schedule.prompt}</p>
       <p class="line next">
@@ -51,11 +54,12 @@ export function ScheduleCard({ schedule, warnings, onEdit, onChange }: CardProps
         {" · "}
         <span class={mode}>{MODES[mode]}</span>
         {budget != null && ` · up to ${formatDollars(budget)} a run`}
+        {schedule.person && ` · ${schedule.person}`}
       </small>
       {warnings.map((warning) => (
         <Notice key={warning} tone="warning" text={warning} />
       ))}
-      {webhook && (
+      {webhook?.secret && (
         <Fold class="webhook" summary="Webhook">
           <WebhookFields webhook={webhook} onChange={onChange} />
         </Fold>

@@ -23,6 +23,8 @@ const ANY_EVENT: EventTrigger = { filters: {}, debounceSeconds: 0, dedupeWindowS
 const WAITS = { debounceSeconds: "Debounce", dedupeWindowSeconds: "Dedupe window", cooldownSeconds: "Cooldown" };
 const BLANK: ScheduleSpec = { name: "", prompt: "", mode: "act", tags: [] };
 
+const CONFINED_MODES = { act: MODES.act, plan: MODES.plan };
+
 interface FormProps {
   setup: Setup;
   earlier?: Schedule;
@@ -31,7 +33,9 @@ interface FormProps {
 
 /** What it has no field for stays as it was. */
 export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
-  const { host } = useStore();
+  const store = useStore();
+  const { host } = store;
+  const isAdmin = store.may("settings/update");
   const [spec, setSpec] = useState<ScheduleSpec>(earlier ?? BLANK);
   const [kind, setKind] = useState<keyof typeof KINDS>(spec.event ? "event" : spec.runAt ? "once" : "cron");
   const [event, setEvent] = useState(spec.event ?? ANY_EVENT);
@@ -144,7 +148,12 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
       )}
 
       <h2>What it may do</h2>
-      <Choice label="What it may do" options={MODES} value={spec.mode} onChange={(mode) => set({ mode })} />
+      <Choice
+        label="What it may do"
+        options={isAdmin ? MODES : CONFINED_MODES}
+        value={spec.mode}
+        onChange={(mode) => set({ mode })}
+      />
       <div class="row">
         <Amount
           label="Budget ($ a run)"
@@ -167,12 +176,19 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
       >
         <div class="row">
           <ProviderChoice
-            providers={setup.providers}
+            providers={setup.providers.filter(({ id }) => isAdmin || id in setup.settings.providers)}
             value={providerId ?? ""}
             none="The one that is set up"
             onChoose={setModel}
           />
-          <Input label="Model" placeholder="Its own" value={modelId ?? ""} onText={(id) => setModel(providerId, id)} />
+          {isAdmin && (
+            <Input
+              label="Model"
+              placeholder="Its own"
+              value={modelId ?? ""}
+              onText={(id) => setModel(providerId, id)}
+            />
+          )}
         </div>
       </Fold>
 

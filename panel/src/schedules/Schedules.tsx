@@ -1,5 +1,6 @@
 import type { Schedule, Setup } from "@tiller/protocol";
 import { useState } from "preact/hooks";
+import { Allowed } from "../controls/Allowed";
 import { Notice } from "../controls/Notice";
 import { useQuery } from "../state/hooks";
 import { ScheduleCard } from "./ScheduleCard";
@@ -28,11 +29,13 @@ export function Schedules({ setup }: { setup: Setup }) {
           budget, and can be undone.
         </p>
       )}
-      <div class="buttons">
-        <button class={schedules?.length ? "" : "primary"} onClick={() => setEditing("new")}>
-          New schedule
-        </button>
-      </div>
+      <Allowed to="schedule/create">
+        <div class="buttons">
+          <button class={schedules?.length ? "" : "primary"} onClick={() => setEditing("new")}>
+            New schedule
+          </button>
+        </div>
+      </Allowed>
       <ul aria-label="Schedules">
         {schedules?.map((schedule) => (
           <ScheduleCard

@@ -1,7 +1,9 @@
 import type { ListTasks } from "@tiller/protocol";
 import { useEffect, useState } from "preact/hooks";
+import { Allowed } from "../controls/Allowed";
 import { Notice } from "../controls/Notice";
 import { useQuery, useStore } from "../state/hooks";
+import { AuditDialog } from "./AuditDialog";
 import { TaskItem } from "./TaskItem";
 
 const PAGE = 50;
@@ -10,6 +12,7 @@ export function History() {
   const [query, setQuery] = useState("");
   const [allFolders, setAllFolders] = useState(false);
   const [limit, setLimit] = useState(PAGE);
+  const [isAuditing, setAuditing] = useState(false);
   const { result: tasks, error, refresh } = useTasks({ query: query.trim() || undefined, allFolders, limit });
   return (
     <main class="screen">
@@ -20,12 +23,18 @@ export function History() {
         value={query}
         onInput={(event) => setQuery(event.currentTarget.value)}
       />
-      <div class="choices">
+      <div class="choices filters">
         <label>
           <input type="checkbox" checked={allFolders} onChange={() => setAllFolders(!allFolders)} />
           Include other folders
         </label>
+        <Allowed to="audit/export">
+          <button class="link" onClick={() => setAuditing(true)}>
+            Audit log…
+          </button>
+        </Allowed>
       </div>
+      {isAuditing && <AuditDialog onClose={() => setAuditing(false)} />}
       {error && <Notice tone="error" text={error} />}
       {tasks?.length === 0 && <p class="muted">{query ? "No task matches." : "No tasks yet."}</p>}
       <ul class="tasks" aria-label="Tasks">

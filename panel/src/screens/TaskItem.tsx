@@ -1,5 +1,6 @@
 import type { ExportFormat, TaskSummary } from "@tiller/protocol";
 import { useState } from "preact/hooks";
+import { Allowed } from "../controls/Allowed";
 import { Choice } from "../controls/Choice";
 import { Dialog } from "../controls/Dialog";
 import { IconButton } from "../controls/Icon";
@@ -54,15 +55,20 @@ export function TaskItem({
         <small class="muted clip">
           {status && <strong>{status} · </strong>}
           {formatAge(task.updated)} · {formatCost(task.usage.cost)}
+          {task.person && ` · ${task.person}`}
         </small>
         {showFolder && <small class="muted clip">{task.folder}</small>}
       </button>
       {task.damage && <Notice tone="error" text={task.damage} />}
       <div class="row-actions">
-        <IconButton icon="edit" label="Rename" onClick={() => setDoing("rename")} />
-        <IconButton icon="repo-forked" label="Fork" onClick={() => void store.fork(taskId)} />
+        <Allowed to="task/rename" on={task}>
+          <IconButton icon="edit" label="Rename" onClick={() => setDoing("rename")} />
+          <IconButton icon="repo-forked" label="Fork" onClick={() => void store.fork(taskId)} />
+        </Allowed>
         <IconButton icon="export" label="Export" onClick={() => setDoing("export")} />
-        <IconButton icon="trash" label="Delete" onClick={() => setDoing("delete")} />
+        <Allowed to="task/delete">
+          <IconButton icon="trash" label="Delete" onClick={() => setDoing("delete")} />
+        </Allowed>
       </div>
       {doing === "export" && <ExportDialog task={task} onClose={close} />}
       {doing === "delete" && (

@@ -1,10 +1,11 @@
-import type { Setup } from "@tiller/protocol";
+import type { Methods, Setup } from "@tiller/protocol";
 import type { ComponentType } from "preact";
 import { Board } from "../board/Board";
 import { McpServers } from "../mcp/McpServers";
 import { Overview } from "../overview/Overview";
 import { Schedules } from "../schedules/Schedules";
 import { Settings } from "../settings/Settings";
+import type { Store } from "../state/store";
 import { Extensions } from "./Extensions";
 import { History } from "./History";
 
@@ -13,6 +14,8 @@ export interface ScreenEntry {
   /** A codicon's name. */
   icon: string;
   View: ComponentType<{ setup: Setup }>;
+  /** On a shared hub, it is only for those who may call this. */
+  needs?: keyof Methods;
 }
 
 /** Every screen but the chat, in the order of the navigation. A key also names its screen in the dashboard's links. */
@@ -21,9 +24,14 @@ export const SCREENS = {
   board: { title: "Board", icon: "github-project", View: Board },
   history: { title: "History", icon: "history", View: History },
   schedules: { title: "Schedules", icon: "calendar", View: Schedules },
-  extensions: { title: "Rules and skills", icon: "law", View: Extensions },
-  mcp: { title: "MCP servers", icon: "plug", View: McpServers },
-  settings: { title: "Settings", icon: "settings-gear", View: Settings },
+  extensions: { title: "Rules and skills", icon: "law", View: Extensions, needs: "extension/list" },
+  mcp: { title: "MCP servers", icon: "plug", View: McpServers, needs: "mcp/list" },
+  settings: { title: "Settings", icon: "settings-gear", View: Settings, needs: "settings/update" },
 } satisfies Record<string, ScreenEntry>;
+
+export function mayShow(store: Store, screen: Screen): boolean {
+  const { needs }: Partial<ScreenEntry> = screen === "chat" ? {} : SCREENS[screen];
+  return !needs || store.may(needs);
+}
 
 export type Screen = "chat" | keyof typeof SCREENS;

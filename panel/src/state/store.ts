@@ -1,5 +1,6 @@
 import type {
   DiffApproval,
+  Methods,
   Mode,
   RespondToApproval,
   RestoreTarget,
@@ -14,6 +15,11 @@ import type { Host, HostNotification, Requests, SavedState } from "../host";
 import type { Screen } from "../screens";
 import { Task } from "./task";
 import { Waiting } from "./waiting";
+
+/** A task, a card or a schedule. */
+export interface Work {
+  person?: string | null;
+}
 
 /** The panel's state, and every action that changes it. A failed action shows its error and does not throw. */
 export class Store {
@@ -39,6 +45,8 @@ export class Store {
   /** The approvals whose diff the host has been asked to open, or that need none any more. */
   private readonly shownApprovals = new Set<string>();
   private readonly amendedApprovals = new Set<string>();
+  /** The opened tasks that wait for someone else, if they wait. */
+  private readonly othersTasks = new Set<string>();
 
   constructor(
     readonly host: Host,
@@ -67,6 +75,13 @@ export class Store {
   /** Whether a task has been chosen but its transcript has not arrived. */
   get loading(): boolean {
     return this.saved.taskId !== this.task?.id;
+  }
+
+  /** Whether the hub would take `method` from this person, for `work`. It only decides what is drawn. */
+  may(method: keyof Methods, work?: Work): boolean {
+    const { visitor } = this.host;
+    if (!visitor || visitor.role === "admin") return true;
+    return visitor.methods.includes(method) && (!work || work.person === visitor.person);
   }
 
   set(
@@ -104,7 +119,7 @@ export class Store {
   }
 
   learnWaiting(tasks: TaskSummary[]): void {
-    for (const task of tasks) this.waiting.learn(task);
+    for (const task of tasks) if (this.may("approval/respond", task)) this.waiting.learn(task);
     this.syncHost();
     this.redraw();
   }
@@ -219,7 +234,8 @@ export class Store {
     this.waiting.forget(taskId);
     for (const event of events) {
       this.task.apply(event);
-      this.waiting.apply(event);
+      if (this.may("approval/respond", this.task)) this.waiting.apply(event);
+      else this.othersTasks.add(taskId);
     }
     for (const event of backlog) this.receive({ type: "taskEvent", event });
     this.syncHost();
@@ -252,7 +268,7 @@ export class Store {
       if (event.type === "restored" && event.rewound) return void this.load(taskId);
       this.task.apply(taskEvent);
     }
-    this.waiting.apply(taskEvent);
+    if (!this.othersTasks.has(taskId)) this.waiting.apply(taskEvent);
     this.syncHost();
     this.redraw();
   }

@@ -48,6 +48,8 @@ export class Task {
   readonly rows: Row[] = [];
   seq = 0;
   title = "";
+  /** Who began it. */
+  person?: string | null;
   mode: Mode = "act";
   running = false;
   /** How the latest turn ended, until the mode changes or something is restored. */
@@ -77,11 +79,12 @@ export class Task {
     return this.row("question", this.questionAt);
   }
 
-  apply({ seq, event }: TaskEvent): void {
+  apply({ seq, person, event }: TaskEvent): void {
     if (seq <= this.seq) return;
     this.seq = seq;
     switch (event.type) {
       case "taskStarted":
+        this.person = person;
         this.roots = event.roots;
         this.mode = event.mode;
         break;
