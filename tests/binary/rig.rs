@@ -25,7 +25,7 @@ pub(crate) struct Project {
     pub(crate) home: PathBuf,
     pub(crate) provider: &'static str,
     pub(crate) env: Vec<(&'static str, String)>,
-    program: String,
+    pub(crate) program: String,
     /// What every process is started through.
     wrapper: Vec<&'static str>,
     _folder: tempfile::TempDir,

@@ -9,6 +9,7 @@ mod desktop;
 mod dist;
 mod extension;
 mod llama;
+mod race;
 mod rigs;
 mod workflows;
 
@@ -34,6 +35,8 @@ enum Command {
         #[arg(long, default_value = if cfg!(windows) { "code.cmd" } else { "code" })]
         editor: String,
     },
+    /// Install Codex and Cline, and measure Tiller against them
+    Race(race::Race),
     /// Regenerate the JSON Schema and TypeScript of the protocol
     Codegen,
     /// Regenerate the table of model prices and limits
@@ -48,6 +51,7 @@ fn main() -> anyhow::Result<()> {
         Command::Lint { cross: true } => cross::lint(&sh),
         Command::Dist(dist) => dist.run(&sh).map(drop),
         Command::Install { editor } => extension::install(&sh, &editor),
+        Command::Race(race) => race.run(&sh),
         Command::Codegen => codegen::run(&sh),
         Command::Catalogue => catalogue::run(&sh),
     }

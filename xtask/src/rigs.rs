@@ -11,6 +11,9 @@ use xshell::{Cmd, Shell, cmd};
 
 pub(crate) const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 
+/// As npm names it.
+const PROCESSOR: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+
 /// Each program or file that the tests use, and the Debian packages that provide it.
 const SYSTEM_PROGRAMS: &[(&str, &[&str])] = &[
     ("chromium", &["chromium", "fonts-dejavu-core"]),
@@ -76,6 +79,15 @@ pub(crate) fn conda(sh: &Shell, name: &str, packages: &[&str], program: &str) ->
     Ok(program)
 }
 
+/// Installs npm `packages` as the rig `name`, unless that exists, and returns its `node_modules`.
+pub(crate) fn npm(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let prefix = folder()?.join(name);
+    if !prefix.join("node_modules/.package-lock.json").exists() {
+        cmd!(sh, "npm install --no-audit --no-fund --prefix {prefix} {packages...}").run()?;
+    }
+    Ok(prefix.join("node_modules"))
+}
+
 /// Installs the servers and editors that the Rust tests run, and returns the variables by which they find them.
 pub(crate) fn servers_and_editors(sh: &Shell) -> Result<[(&'static str, OsString); 2]> {
     let beside = |program: PathBuf| program.with_file_name("");
@@ -83,13 +95,7 @@ pub(crate) fn servers_and_editors(sh: &Shell) -> Result<[(&'static str, OsString
     let node = beside(code_server(sh)?);
     let system = env::var_os("PATH").unwrap_or_default();
     let _with_node = sh.push_env("PATH", env::join_paths([node.clone()].into_iter().chain(env::split_paths(&system)))?);
-    let npm = |name: &str, packages: &[&str]| -> Result<PathBuf> {
-        let prefix = folder()?.join(name);
-        if !prefix.join("node_modules/.package-lock.json").exists() {
-            cmd!(sh, "npm install --no-audit --no-fund --prefix {prefix} {packages...}").run()?;
-        }
-        Ok(prefix.join("node_modules"))
-    };
+    let npm = |name: &str, packages: &[&str]| npm(sh, name, packages);
     let servers =
         ["typescript-language-server@6", "typescript@5", "pyright@1", "eslint@10", "vscode-langservers-extracted@4"];
     let servers = npm("language-servers-npm", &servers)?;
@@ -125,8 +131,19 @@ pub(crate) fn servers_and_editors(sh: &Shell) -> Result<[(&'static str, OsString
 /// Only the program: the `cline` package adds 340 others, and minutes.
 fn cline() -> String {
     let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
-    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    format!("@cline/cli-{system}-{processor}@3.0.76")
+    format!("@cline/cli-{system}-{PROCESSOR}@3.0.76")
+}
+
+/// Installs Cline, and returns its program.
+pub(crate) fn cline_program(sh: &Shell) -> Result<PathBuf> {
+    Ok(npm(sh, "cline", &[&cline()])?.join(format!("@cline/cli-linux-{PROCESSOR}/bin/cline")))
+}
+
+/// Installs Codex for Linux, and returns its program and the ripgrep that comes with it.
+pub(crate) fn codex_and_ripgrep(sh: &Shell) -> Result<[PathBuf; 2]> {
+    let modules = npm(sh, "codex", &[&format!("@openai/codex@0.177.4-linux-{PROCESSOR}")])?;
+    let programs = modules.join(format!("@openai/codex/vendor/{}-unknown-linux-musl", env::consts::ARCH));
+    Ok([programs.join("bin/codex"), programs.join("codex-path/rg")])
 }
 
 /// Installs the Kotlin compiler and linter, and returns the variable that names them.

@@ -7,15 +7,19 @@ use crate::{Call, Reply, Request};
 /// The prompt and output tokens that `reply` takes.
 pub(crate) fn tokens(reply: &Reply, request: &Request) -> (u64, u64) {
     let limit = request.output_limit();
-    let output = reply.output_tokens.unwrap_or(1 + reply.text.len() as u64 / 4).min(limit.unwrap_or(u64::MAX));
+    let output = output_tokens(reply).min(limit.unwrap_or(u64::MAX));
     (reply.prompt_tokens.unwrap_or(request.body.len() as u64 / 4), output)
 }
 
+pub(crate) fn output_tokens(reply: &Reply) -> u64 {
+    reply.output_tokens.unwrap_or(1 + reply.text.len() as u64 / 4)
+}
+
 /// The events that carry the reply, and those that end it.
-pub(crate) fn render(reply: &Reply, request: &Request, serial: usize) -> (Vec<Vec<u8>>, Vec<Vec<u8>>) {
+pub(crate) fn render(reply: &Reply, path: &str, serial: usize, tokens: (u64, u64)) -> (Vec<Vec<u8>>, Vec<Vec<u8>>) {
     type Events = fn(&Reply, usize, (u64, u64)) -> (Vec<Value>, Vec<Value>);
     let (events, frame): (Events, fn(Value) -> Vec<u8>) =
-        match request.path.split('?').flat_map(|path| path.rsplit(['/', ':'])).next() {
+        match path.split('?').flat_map(|path| path.rsplit(['/', ':'])).next() {
             Some("messages" | "streamRawPredict") => (anthropic, server_sent),
             Some("responses") => (responses, server_sent),
             Some("streamGenerateContent") => (gemini, server_sent),
@@ -25,7 +29,7 @@ pub(crate) fn render(reply: &Reply, request: &Request, serial: usize) -> (Vec<Ve
         };
     let (body, ending) = match &reply.events {
         Some(events) => (events.clone(), Vec::new()),
-        None => events(reply, serial, tokens(reply, request)),
+        None => events(reply, serial, tokens),
     };
     (body.into_iter().map(frame).collect(), ending.into_iter().map(frame).collect())
 }
@@ -50,12 +54,16 @@ fn aws_frame(event: Value) -> Vec<u8> {
 }
 
 fn chat(reply: &Reply, serial: usize, (prompt, output): (u64, u64)) -> (Vec<Value>, Vec<Value>) {
-    let chunk = |delta: Value| json!({"choices": [{"index": 0, "delta": delta}]});
+    // All that a real server repeats in every chunk, which is most of what a client has to parse.
+    let chunk = |delta: Value| {
+        let choice = json!({"index": 0, "delta": delta, "finish_reason": null});
+        json!({"id": format!("chat_{serial}"), "object": "chat.completion.chunk", "created": 1, "model": "scripted", "choices": [choice]})
+    };
     let mut events = vec![chunk(json!({"role": "assistant"}))];
     events.extend(words(&reply.reasoning).map(|word| chunk(json!({"reasoning_content": word}))));
     events.extend(words(&reply.text).map(|word| chunk(json!({"content": word}))));
     for (index, call) in reply.calls.iter().enumerate() {
-        let opening = json!({"index": index, "id": format!("call_{serial}_{index}"), "function": {"name": call.name}});
+        let opening = json!({"index": index, "id": format!("call_{serial}_{index}"), "type": "function", "function": {"name": call.name}});
         let pieces = halves(call).map(|piece| json!({"index": index, "function": {"arguments": piece}}));
         events.extend([opening].into_iter().chain(pieces).map(|piece| chunk(json!({"tool_calls": [piece]}))));
     }
@@ -109,19 +117,22 @@ fn responses(reply: &Reply, serial: usize, (prompt, output): (u64, u64)) -> (Vec
         events
             .push(item("done", json!({"type": "reasoning", "id": id, "summary": [], "encrypted_content": encrypted})));
     }
-    events.extend(words(&reply.text).map(|word| delta("output_text", word)));
-    let content = json!([{"type": "output_text", "text": reply.text}]);
-    events.push(item(
-        "done",
-        json!({"type": "message", "id": format!("msg_{serial}"), "role": "assistant", "content": content}),
-    ));
+    if !reply.text.is_empty() || reply.calls.is_empty() {
+        let id = format!("msg_{serial}");
+        let message = |content: Value| json!({"type": "message", "id": id, "role": "assistant", "content": content});
+        let piece = |word| json!({"type": "response.output_text.delta", "item_id": id, "output_index": 0, "content_index": 0, "delta": word});
+        events.push(item("added", message(json!([]))));
+        events.extend(words(&reply.text).map(piece));
+        events.push(item("done", message(json!([{"type": "output_text", "text": reply.text}]))));
+    }
     for (index, call) in reply.calls.iter().enumerate() {
         let (id, call_id) = (format!("fc_{serial}_{index}"), format!("call_{serial}_{index}"));
         let with = |arguments: String| json!({"type": "function_call", "id": id, "call_id": call_id, "name": call.name, "arguments": arguments});
         events.extend([item("added", with(String::new())), item("done", with(text_of(&call.arguments)))]);
     }
     let kind = reason(reply, ["response.incomplete", "response.completed", "response.completed"]);
-    (events, vec![json!({"type": kind, "response": {"usage": {"input_tokens": prompt, "output_tokens": output}}})])
+    let usage = json!({"input_tokens": prompt, "output_tokens": output, "total_tokens": prompt + output});
+    (events, vec![json!({"type": kind, "response": {"id": format!("resp_{serial}"), "usage": usage}})])
 }
 
 fn gemini(reply: &Reply, serial: usize, (prompt, output): (u64, u64)) -> (Vec<Value>, Vec<Value>) {

@@ -3,6 +3,7 @@
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::TcpStream,
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -14,7 +15,7 @@ use crate::{Reply, Request, Shared, events};
 pub(crate) fn serve(stream: TcpStream, shared: &Shared) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut stream = BufReader::new(stream);
-    while let Some(request) = read_request(&mut stream)? {
+    while let Some(request) = read_request(&mut stream)?.map(Arc::new) {
         let out = stream.get_mut();
         if let Some(description) = describe(&request) {
             send_json(out, 200, &[], &description)?;
@@ -56,7 +57,7 @@ fn describe(request: &Request) -> Option<Value> {
 }
 
 /// Returns whether the connection stays open.
-fn answer(out: &mut TcpStream, request: Request, shared: &Shared) -> io::Result<bool> {
+fn answer(out: &mut TcpStream, request: Arc<Request>, shared: &Shared) -> io::Result<bool> {
     let (reply, serial) = {
         let mut record = shared.record.lock().unwrap();
         record.requests.push(request.clone());
@@ -74,16 +75,26 @@ fn answer(out: &mut TcpStream, request: Request, shared: &Shared) -> io::Result<
     let mut record = shared.record.lock().unwrap();
     record.billed = (record.billed.0 + prompt, record.billed.1 + output);
     drop(record);
-    let (mut events, ending) = events::render(&reply, &request, serial);
+    let (mut events, ending) = events::render(&reply, &request.path, serial, (prompt, output));
+    let mut wire = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n".to_vec();
+    if let Some(prepared) = &reply.prepared {
+        events.clear();
+        // A short reply is one write, and a long one is not copied.
+        let (bulk, rest) = prepared.split_at(prepared.len().saturating_sub(16 << 10));
+        if !bulk.is_empty() {
+            out.write_all(&std::mem::take(&mut wire))?;
+            out.write_all(bulk)?;
+        }
+        wire.extend(rest);
+    }
     let is_whole = !reply.disconnect && !reply.hang;
     events.extend(ending.into_iter().filter(|_| is_whole));
     let chunks = match reply.chunk_bytes {
         Some(size) => events.concat().chunks(size).map(<[u8]>::to_vec).collect(),
         None => events,
     };
-    let mut wire = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n".to_vec();
     for chunk in chunks {
-        wire.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), &chunk, b"\r\n"].concat());
+        wire.extend(chunked(&chunk));
         if reply.pause_ms > 0 {
             out.write_all(&std::mem::take(&mut wire))?;
             thread::sleep(Duration::from_millis(reply.pause_ms));
@@ -97,6 +108,10 @@ fn answer(out: &mut TcpStream, request: Request, shared: &Shared) -> io::Result<
         shared.changed.notify_all();
     }
     Ok(is_whole)
+}
+
+pub(crate) fn chunked(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
 }
 
 fn read_request(stream: &mut impl BufRead) -> io::Result<Option<Request>> {

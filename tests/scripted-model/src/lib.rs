@@ -44,6 +44,24 @@ pub struct Reply {
     pub disconnect: bool,
     /// Falls silent there instead, until the client hangs up.
     pub hang: bool,
+    /// Set by [`Reply::prepare`].
+    #[serde(skip)]
+    pub prepared: Option<Vec<u8>>,
+}
+
+impl Reply {
+    /// Renders it now for request number `serial`, at `path`, so that a benchmark does not time the model. Only the
+    /// last events, which count the prompt's tokens, wait for the request.
+    pub fn prepare(self, path: &str, serial: usize) -> Self {
+        let (events, _) = events::render(&self, path, serial, (0, 0));
+        Self {
+            prepared: Some(events.iter().flat_map(|event| http::chunked(event)).collect()),
+            output_tokens: Some(events::output_tokens(&self)),
+            text: String::new(),
+            reasoning: String::new(),
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -81,7 +99,7 @@ impl Request {
 #[derive(Default)]
 struct Record {
     script: VecDeque<Reply>,
-    requests: Vec<Request>,
+    requests: Vec<Arc<Request>>,
     hang_ups: usize,
     billed: (u64, u64),
 }
@@ -123,7 +141,7 @@ impl ScriptedModel {
     }
 
     pub fn requests(&self) -> Vec<Request> {
-        self.shared.record.lock().unwrap().requests.clone()
+        self.shared.record.lock().unwrap().requests.iter().map(|request| Request::clone(request)).collect()
     }
 
     /// The prompt and output tokens of all replies so far.
