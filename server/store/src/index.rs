@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
-    time::UNIX_EPOCH,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use rusqlite::{Connection, params};
@@ -22,11 +22,13 @@ const MIGRATIONS: &[&str] = &["CREATE TABLE tasks (
 )"];
 
 const TITLE_CHARS: usize = 80;
+/// Another process may be reading many thousands of logs for the first time.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 impl Store {
     /// The latest tasks of `folder`, or of any, whose title, prompts or answers hold every word of `query`.
     pub fn list_tasks(&self, folder: Option<&Path>, query: &str, limit: u32) -> Result<Vec<TaskSummary>> {
-        self.select(folder, query, false, limit)
+        self.select(folder, query, None, limit)
     }
 
     /// Likewise, but only the tasks with a turn under way, or only the others.
@@ -37,30 +39,37 @@ impl Store {
         is_running: bool,
         limit: u32,
     ) -> Result<Vec<TaskSummary>> {
-        // The index takes a task whose process died for a running one, so it can only narrow the search.
-        let unended = self.select(folder, query, true, u32::MAX)?;
-        let mut tasks: Vec<_> = unended.into_iter().filter(|task| task.ended.is_none()).collect();
+        // Screens ask for these every few seconds, so it must not take a look at every stored task.
+        let mut tasks = self.select(folder, query, Some(&self.owned_tasks()), u32::MAX)?;
+        tasks.retain(|task| task.ended.is_none());
         if !is_running {
-            tasks = self.select(folder, query, false, limit.saturating_add(tasks.len() as u32))?;
+            tasks = self.select(folder, query, None, limit.saturating_add(tasks.len() as u32))?;
             tasks.retain(|task| task.ended.is_some());
         }
         tasks.truncate(limit as usize);
         Ok(tasks)
     }
 
-    fn select(&self, folder: Option<&Path>, query: &str, only_unended: bool, limit: u32) -> Result<Vec<TaskSummary>> {
+    fn select(
+        &self,
+        folder: Option<&Path>,
+        query: &str,
+        among: Option<&[String]>,
+        limit: u32,
+    ) -> Result<Vec<TaskSummary>> {
         let path = self.index_path();
-        let db = self.refresh_index()?;
+        let db = self.refresh_index(among)?;
         let words = serde_json::json!(query.to_lowercase().split_whitespace().collect::<Vec<_>>()).to_string();
         // A damaged task may have lost its folder, and should not vanish for that.
-        let sql = "SELECT summary FROM tasks
-            WHERE (?1 IS NULL OR folder IN (?1, ''))
-              AND NOT EXISTS (SELECT 1 FROM json_each(?2) WHERE instr(words, value) = 0)
-              AND (NOT ?4 OR summary ->> 'ended' IS NULL)
-            ORDER BY updated DESC LIMIT ?3";
-        let mut select = db.prepare(sql).at(&path)?;
-        let rows =
-            select.query_map(params![folder.map(Path::to_string_lossy), words, limit, only_unended], |row| row.get(0));
+        let (is_among, ids) = narrowing(among);
+        let sql = format!(
+            "SELECT summary FROM tasks
+            WHERE {is_among} AND (?2 IS NULL OR folder IN (?2, ''))
+              AND NOT EXISTS (SELECT 1 FROM json_each(?3) WHERE instr(words, value) = 0)
+            ORDER BY updated DESC LIMIT ?4"
+        );
+        let mut select = db.prepare(&sql).at(&path)?;
+        let rows = select.query_map(params![ids, folder.map(Path::to_string_lossy), words, limit], |row| row.get(0));
         let rows: Vec<String> = rows.and_then(Iterator::collect).at(&path)?;
         let mut tasks: Vec<TaskSummary> = rows.iter().filter_map(|row| serde_json::from_str(row).ok()).collect();
         for task in tasks.iter_mut().filter(|task| task.ended.is_none()) {
@@ -71,32 +80,37 @@ impl Store {
         Ok(tasks)
     }
 
-    pub(crate) fn refresh_index(&self) -> Result<Connection> {
-        match self.update_index() {
+    /// Of all tasks, or only of those `among` some ids.
+    pub(crate) fn refresh_index(&self, among: Option<&[String]>) -> Result<Connection> {
+        match self.update_index(among) {
             Err(Error::Damaged { path, .. }) => {
                 fs::remove_file(&path).at(&path)?;
-                self.update_index()
+                self.update_index(among)
             }
             index => index,
         }
     }
 
     /// Reads again each log that has changed since it was indexed.
-    fn update_index(&self) -> Result<Connection> {
+    fn update_index(&self, among: Option<&[String]>) -> Result<Connection> {
         let path = self.index_path();
         let db = database::open(&path, MIGRATIONS)?;
+        db.busy_timeout(PATIENCE).at(&path)?;
+        let (tasks_dir, (is_among, ids)) = (self.tasks_dir(), narrowing(among));
         let update = || {
             db.execute_batch("PRAGMA secure_delete = ON; BEGIN IMMEDIATE")?;
             let mut stamps: HashMap<String, String> = db
-                .prepare("SELECT id, stamp FROM tasks")?
-                .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
+                .prepare(&format!("SELECT id, stamp FROM tasks WHERE {is_among}"))?
+                .query_map([&ids], |row| Ok((row.get(0)?, row.get(1)?)))?
                 .collect::<rusqlite::Result<_>>()?;
-            for entry in fs::read_dir(self.tasks_dir()).into_iter().flatten().flatten() {
-                let (id, stamp) = (entry.file_name().to_string_lossy().into_owned(), stamp(&entry.path()));
-                if stamps.remove(&id).as_ref() == Some(&stamp) {
+            for id in among.map_or_else(|| crate::names_in(&tasks_dir), <[String]>::to_vec) {
+                let stamp = stamp(&tasks_dir.join(&id));
+                if stamps.get(&id) == Some(&stamp) {
+                    stamps.remove(&id);
                     continue;
                 }
                 let Some((task, words)) = self.summarise(&id) else { continue };
+                stamps.remove(&id);
                 let summary = serde_json::json!(task).to_string();
                 let row = params![id, stamp, task.folder.to_string_lossy(), task.updated, summary, words];
                 db.prepare_cached(
@@ -128,6 +142,14 @@ impl Store {
 
     fn index_path(&self) -> PathBuf {
         self.dir.join("index.db")
+    }
+}
+
+/// An SQL condition, and the value of its parameter `?1`.
+fn narrowing(among: Option<&[String]>) -> (&'static str, Option<String>) {
+    match among {
+        Some(ids) => ("id IN (SELECT value FROM json_each(?1))", Some(serde_json::json!(ids).to_string())),
+        None => ("?1 IS NULL", None),
     }
 }
 

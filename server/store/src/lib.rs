@@ -95,13 +95,28 @@ impl Store {
         let dir = self.task_dir(id)?;
         let Some(_lock) = log::try_lock(&dir)? else { return Ok(false) };
         fs::remove_dir_all(&dir).at(&dir)?;
+        let _ = fs::remove_file(self.owned_dir().join(id));
         // The index holds its prompts.
-        self.refresh_index().map(|_| true)
+        self.refresh_index(Some(&[id.into()])).map(|_| true)
     }
 
     fn tasks_dir(&self) -> PathBuf {
         self.dir.join("tasks")
     }
+
+    /// Holds an empty file for each task that has an owner, or whose last owner was killed.
+    fn owned_dir(&self) -> PathBuf {
+        self.dir.join("owned")
+    }
+
+    fn owned_tasks(&self) -> Vec<String> {
+        names_in(&self.owned_dir())
+    }
+}
+
+fn names_in(dir: &Path) -> Vec<String> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }
 
 fn is_plain_name(id: &str) -> bool {

@@ -1,7 +1,7 @@
 //! A task's append-only log of events.
 
 use std::{
-    fs::{File, TryLockError},
+    fs::{self, File, TryLockError},
     path::{Path, PathBuf},
 };
 
@@ -28,7 +28,15 @@ const MIGRATIONS: &[&str] = &[
 pub struct Log {
     db: Connection,
     path: PathBuf,
+    /// Its file in [`Store::owned_dir`].
+    mark: PathBuf,
     _lock: File,
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.mark);
+    }
 }
 
 impl Log {
@@ -49,8 +57,11 @@ impl Store {
     pub fn own(&self, id: &str) -> Result<Option<Log>> {
         let dir = self.task_dir(id)?;
         let Some(lock) = try_lock(&dir)? else { return Ok(None) };
-        let path = dir.join(FILE);
-        Ok(Some(Log { db: database::open(&path, MIGRATIONS)?, path, _lock: lock }))
+        let (path, mark) = (dir.join(FILE), self.owned_dir().join(id));
+        let db = database::open(&path, MIGRATIONS)?;
+        tiller_config::create_private_dir(&self.owned_dir()).at(&mark)?;
+        crate::private_file().append(true).create(true).open(&mark).at(&mark)?;
+        Ok(Some(Log { db, path, mark, _lock: lock }))
     }
 
     /// Gives the task `id` this log, whole or not at all, if it has no owner and its present one `is_replaceable`.
