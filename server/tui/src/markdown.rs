@@ -35,6 +35,26 @@ pub(crate) fn rows(text: &str, room: usize) -> Vec<Line> {
     page.rows
 }
 
+/// Enough of the end of [`rows`] to fill `height`, for a block that is still arriving. It is drawn again for every
+/// frame, so the work must not grow with it.
+pub(crate) fn last_rows(block: &str, room: usize, height: usize) -> Vec<Line> {
+    // Some more, so that highlighting seldom begins inside a comment.
+    let Some((cut, _)) = block.rmatch_indices('\n').nth(height + 50) else { return rows(block, room) };
+    let (block, tail) = (block.trim_start_matches('\n'), &block[cut..]);
+    let head = |lines: usize| block.split_inclusive('\n').take(lines).collect::<String>();
+    let shortened = match block.trim_start().as_bytes() {
+        [b'`', b'`', b'`', ..] | [b'~', b'~', b'~', ..] => head(1) + &tail[1..],
+        [b'|', ..] => head(2) + &tail[1..],
+        // An indented line belongs to the item above it.
+        _ => {
+            let before = &block[..block.len().saturating_sub(tail.len())];
+            let is_outermost = |at: &usize| block[at + 1..].starts_with(|c: char| !c.is_whitespace());
+            block[before.rmatch_indices('\n').map(|(at, _)| at).find(is_outermost).unwrap_or(0)..].into()
+        }
+    };
+    rows(&shortened, room)
+}
+
 #[derive(Default)]
 struct Page {
     room: usize,
@@ -241,6 +261,22 @@ mod tests {
     const SAMPLE: &str = "# Title\nSome *text* that is long enough to wrap, and [a link](http://a.test).\n#not a heading\n\n\
         1. one\n\n2. two\n   - inner 日本語\n\n```rust\nfn a() {}\n\n# not a heading\n```\n> quoted\n> more\n\n\
         | a | b |\n|---|--:|\n| a long cell that must wrap to fit | 2 |\n\n---\nLast line";
+
+    #[test]
+    fn the_end_of_a_long_block_looks_the_same_without_its_middle() {
+        let blocks: [(&str, fn(usize) -> String); 4] = [
+            ("```rust\n", |n| format!("let a = {n};\n")),
+            ("| a | b |\n|---|--:|\n", |n| format!("| {n:04} | x |\n")),
+            ("\n", |n| format!("{}. item\n\n      - inner\n", n + 100)),
+            ("", |n| format!("line {n}\n")),
+        ];
+        for (head, line) in blocks {
+            let block = head.to_owned() + &(0..500).map(line).collect::<String>();
+            let (all, last) = (rows(&block, 40), last_rows(&block, 40, 20));
+            assert!(last.len() < 100, "{head}");
+            assert_eq!(all[all.len() - 20..], last[last.len() - 20..]);
+        }
+    }
 
     #[test]
     fn a_text_looks_the_same_whatever_pieces_it_arrives_in() {

@@ -54,7 +54,7 @@ impl App {
 
     fn activity(&self, room: usize, height: usize) -> Vec<Line> {
         let transcript = &self.transcript;
-        let mut parts = vec![markdown::rows(transcript.open_reply(), room)];
+        let mut parts = vec![markdown::last_rows(transcript.open_reply(), room, height)];
         match &self.asking {
             Some(asking) => parts.push(asking.rows(room, height.saturating_sub(1))),
             None => parts.extend([self.thought(room), self.running_calls(), self.progress()]),
