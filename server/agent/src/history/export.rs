@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use pulldown_cmark::{Event as Markup, Options, Parser, Tag, TagEnd};
-use tiller_protocol::{Decision, Event, ExportFormat, Outcome, TaskEvent};
+use tiller_protocol::{Decision, Event, ExportFormat, Outcome, TaskEvent, TaskSummary};
 
 const PAGE_HEAD: &str = r#"<!doctype html>
 <meta charset="utf-8">
@@ -22,12 +22,21 @@ blockquote { border-left: 3px solid #8886; margin-left: 0; padding-left: 1rem }
 /// JSON has the whole log, abandoned branches too. The other formats have the conversation.
 pub(crate) fn export(id: &str, events: &[TaskEvent], format: ExportFormat) -> String {
     match format {
-        ExportFormat::Json => {
-            format!("{:#}\n", serde_json::json!({"task": tiller_store::summary(id, events), "events": events}))
-        }
+        ExportFormat::Json => json(id, events),
         ExportFormat::Md => markdown(id, events),
         ExportFormat::Html => html(&markdown(id, events)),
     }
+}
+
+fn json(id: &str, events: &[TaskEvent]) -> String {
+    // A tree of values would take many times the log's memory.
+    #[derive(serde::Serialize)]
+    struct Document<'a> {
+        task: TaskSummary,
+        events: &'a [TaskEvent],
+    }
+    let document = Document { task: tiller_store::summary(id, events), events };
+    serde_json::to_string_pretty(&document).expect("events that were read from JSON are JSON") + "\n"
 }
 
 fn markdown(id: &str, events: &[TaskEvent]) -> String {

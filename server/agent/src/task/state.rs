@@ -7,7 +7,7 @@ use std::{
 };
 
 use tiller_models::{Message, ToolResult};
-use tiller_protocol::{AgentDefinition, Compaction, Event, Mode, Outcome, Usage};
+use tiller_protocol::{AgentDefinition, Compaction, Event, Mode, Outcome, Todo, Usage};
 
 use crate::{
     Budget, answer,
@@ -40,6 +40,10 @@ pub(crate) struct State {
     pub(crate) seen: HashMap<PathBuf, String>,
     /// The latest note on each subject.
     pub(crate) standing_notes: BTreeMap<String, String>,
+    /// The user's first message, their latest since, and the to-do list, which a summary repeats.
+    pub(crate) first_prompt: Option<String>,
+    pub(crate) later_prompt: Option<String>,
+    pub(crate) todos: Vec<Todo>,
     pub(crate) call_ids: HashSet<String>,
     /// Calls that have started and not ended.
     pub(crate) running_calls: Vec<String>,
@@ -72,6 +76,9 @@ impl State {
             output_schema: None,
             seen: HashMap::new(),
             standing_notes: BTreeMap::new(),
+            first_prompt: None,
+            later_prompt: None,
+            todos: Vec::new(),
             call_ids: HashSet::new(),
             running_calls: Vec::new(),
             open_change: None,
@@ -112,7 +119,10 @@ impl State {
                 self.texts.push(format!("{text}{}", attached.as_deref().unwrap_or_default()));
                 self.images.extend(images.iter().flatten().cloned());
                 self.is_steered = true;
+                let prompt = if self.first_prompt.is_none() { &mut self.first_prompt } else { &mut self.later_prompt };
+                *prompt = Some(text.clone());
             }
+            Event::TodosChanged { todos } => self.todos.clone_from(todos),
             Event::QueueChanged { messages } => self.queue.clone_from(messages),
             Event::Note { text, subject } => {
                 self.texts.push(format!("[Tiller] {text}"));

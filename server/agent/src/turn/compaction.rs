@@ -8,7 +8,6 @@ use tiller_models::Message;
 use tiller_protocol::{Actor, Compaction, CompactionMode, Event};
 
 use super::{Aside, Ending, Role, Turn};
-use crate::history;
 
 const INSTRUCTIONS: &str = "\
 You are given the record of a coding agent's work so far. Write the notes from which it will carry on, since it will \
@@ -88,21 +87,12 @@ async fn notes(turn: &Turn, old: &[&Message], room: usize) -> Result<String, End
     let summary =
         summary.as_ref().map(|reply| reply.text.trim()).filter(|text| !text.is_empty()).unwrap_or(latest(room / 8));
 
-    let events = task.world.store.events(&task.id).map_err(anyhow::Error::from)?;
-    let (mut prompts, mut todos) = (Vec::new(), &[][..]);
-    for logged in history::branch(&events, task.head()) {
-        match &logged.event {
-            Event::UserMessage { text, .. } => prompts.push(text),
-            Event::TodosChanged { todos: latest } => todos = latest,
-            _ => {}
-        }
-    }
+    let (first, latest, todos) =
+        task.state(|state| (state.first_prompt.clone(), state.later_prompt.clone(), state.todos.clone()));
     let mut notes = "[Tiller] The earlier part of this conversation was condensed to fit your window.".to_owned();
     let share = EXCERPT_BYTES.max(room / 8);
-    for (heading, prompt) in
-        [("The task", prompts.first()), ("The user's latest request", prompts.get(1..).and_then(<[_]>::last))]
-    {
-        prompt.map(|prompt| write!(notes, "\n\n# {heading}\n{}", excerpt(prompt, share)));
+    for (heading, prompt) in [("The task", first), ("The user's latest request", latest)] {
+        prompt.map(|prompt| write!(notes, "\n\n# {heading}\n{}", excerpt(&prompt, share)));
     }
     let _ = write!(notes, "\n\n# So far\n{}", excerpt(summary.trim(), room / 4));
     notes.extend((!todos.is_empty()).then_some("\n\n# Your to-do list"));
