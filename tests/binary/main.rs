@@ -24,6 +24,7 @@ mod hooks;
 mod hub;
 mod import;
 mod keychain;
+mod limits;
 mod llama;
 mod looking;
 mod loops;

@@ -5,7 +5,7 @@ mod git;
 mod image;
 mod web;
 
-use std::{fmt::Write, sync::Arc};
+use std::{collections::HashSet, fmt::Write, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
 use tiller_diagnostics::{WAIT, render};
@@ -21,6 +21,8 @@ use crate::{
 
 const MAX_MENTIONS: usize = 30;
 const MENTION_BYTES: usize = 45_000;
+/// No path or address is longer, but a line of minified code is.
+const MAX_NAME_BYTES: usize = 4096;
 
 /// The mentions that are not paths, and what each attaches.
 const KEYWORDS: &[(&str, &str)] = &[
@@ -38,10 +40,15 @@ pub(crate) async fn attach(task: &Arc<Task>, text: &str, images: &mut Option<Vec
     }
     let workspace = Workspace::open(task.roots())?.with_unsaved(task.world.buffers.unsaved());
     let gate = Gate::new(&task.world, workspace, task.state(|state| state.mode), &Standing::default(), None)?;
-    let (mut attached, mut known) = (String::new(), Vec::new());
-    for mention in mentions {
-        if known.len() == MAX_MENTIONS || known.contains(&mention) {
-            continue;
+    let (mut attached, mut count, mut tried) = (String::new(), 0, HashSet::new());
+    for mention in mentions.filter(|mention| tried.insert(*mention)) {
+        if count == MAX_MENTIONS {
+            if existing(&gate.workspace, mention).is_none() {
+                continue;
+            }
+            let first = self::mention(mention);
+            task.tell_user(format!("A message attaches at most {MAX_MENTIONS} mentions: none from {first} on."))?;
+            break;
         }
         let Some(content) = content(task, &gate, mention, images).await.transpose() else { continue };
         if let Err(error) = &content {
@@ -51,7 +58,7 @@ pub(crate) async fn attach(task: &Arc<Task>, text: &str, images: &mut Option<Vec
         let end = content.floor_char_boundary(MENTION_BYTES);
         let cut = if end < content.len() { "\n[Cut: the rest is too long to attach.]" } else { "" };
         let _ = write!(attached, "\n\n<attached name={mention:?}>\n{}{cut}\n</attached>", content[..end].trim_end());
-        known.push(mention);
+        count += 1;
     }
     Ok(Some(attached).filter(|attached| !attached.is_empty()))
 }
@@ -61,11 +68,16 @@ fn mentions(text: &str) -> impl Iterator<Item = &str> {
     let starts = text
         .match_indices('@')
         .filter(|(at, _)| text[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '('));
-    let names = starts.filter_map(|(at, _)| match text[at + 1..].strip_prefix('"') {
-        Some(quoted) => quoted.split(['"', '\n']).next(),
-        None => Some(
-            text[at + 1..].split(char::is_whitespace).next()?.trim_end_matches([',', '.', ';', ':', '!', '?', ')']),
-        ),
+    // Many can begin in one word, whose end is looked for only once.
+    let mut word_end = 0;
+    let names = starts.filter_map(move |(at, _)| {
+        if let Some(quoted) = text[at + 1..].strip_prefix('"') {
+            return quoted.split(['"', '\n']).next();
+        } else if word_end <= at {
+            word_end = text[at..].find(char::is_whitespace).map_or(text.len(), |length| at + length);
+        }
+        let word = Some(&text[at + 1..word_end]).filter(|word| word.len() <= MAX_NAME_BYTES)?;
+        Some(word.trim_end_matches([',', '.', ';', ':', '!', '?', ')']))
     });
     names.filter(|name| !name.is_empty())
 }
@@ -107,8 +119,11 @@ fn existing(workspace: &Workspace, mention: &str) -> Option<(Place, Range)> {
         Some((path, Range { start_line: Some(first.parse().ok()?), end_line: Some(last.parse().ok()?), column: None }))
     });
     let (path, range) = lines.unwrap_or((mention, Range::default()));
-    let places = [path.trim_start_matches('/'), path].into_iter().filter_map(|path| workspace.locate(path).ok());
-    places.into_iter().find(|place| place.path.exists()).map(|place| (place, range))
+    let readings = [path.trim_start_matches('/')].into_iter().chain(path.starts_with('/').then_some(path));
+    readings
+        .filter_map(|path| workspace.locate(path).ok())
+        .find(|place| place.path.exists())
+        .map(|place| (place, range))
 }
 
 async fn read(

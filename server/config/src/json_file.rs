@@ -14,7 +14,10 @@ use jsonc_parser::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use crate::{Error, Result, create_private_dir, read_text};
+use crate::{Error, Result, create_private_dir, read_text_up_to};
+
+/// Its syntax tree takes many times as much memory.
+const MAX_BYTES: u64 = 16 << 20;
 
 pub(crate) struct JsonFile<T> {
     path: PathBuf,
@@ -38,13 +41,20 @@ impl<T: DeserializeOwned + Serialize + Default> JsonFile<T> {
         };
         merge(&tree.object_value_or_set(), patch);
         let updated = interpret(&tree).map_err(Error::BadChange)?;
-        tiller_platform::patiently(|| self.replace(&tree.to_string())).map_err(|cause| self.io(cause))?;
+        let text = tree.to_string();
+        if text.len() as u64 > MAX_BYTES {
+            return Err(Error::BadChange(format!("the file would be over the limit of {} MiB", MAX_BYTES >> 20)));
+        }
+        tiller_platform::patiently(|| self.replace(&text)).map_err(|cause| self.io(cause))?;
         Ok(updated)
     }
 
     fn load(&self) -> Result<(CstRootNode, T)> {
         let invalid = |cause| Error::Invalid { path: self.path.clone(), cause };
-        let text = read_text(&self.path).map_err(|cause| self.io(cause))?.unwrap_or_default();
+        let text = match read_text_up_to(&self.path, MAX_BYTES) {
+            Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => return Err(invalid(cause.to_string())),
+            text => text.map_err(|cause| self.io(cause))?.unwrap_or_default(),
+        };
         let tree = CstRootNode::parse(&text, &ParseOptions::default()).map_err(|error| invalid(error.to_string()))?;
         let value = interpret(&tree).map_err(invalid)?;
         Ok((tree, value))

@@ -12,7 +12,8 @@ mod people;
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    fs,
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -158,8 +159,18 @@ pub fn repository_top(root: &Path) -> Option<&Path> {
 
 /// Reads a text file that a person wrote, with `\n` line endings, or `None` if there is none.
 pub fn read_text(path: &Path) -> io::Result<Option<String>> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))),
+    read_text_up_to(path, u64::MAX)
+}
+
+/// Likewise, but fails as soon as it has passed `limit` bytes.
+pub fn read_text_up_to(path: &Path, limit: u64) -> io::Result<Option<String>> {
+    let mut bytes = Vec::new();
+    match fs::File::open(path).and_then(|file| file.take(limit.saturating_add(1)).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 > limit => {
+            let limit = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+            Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {limit}")))
+        }
+        Ok(_) => Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n"))),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(error),
     }

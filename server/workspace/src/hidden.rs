@@ -1,6 +1,10 @@
 //! `.clineignore`, and walking what it leaves visible.
 
-use std::{fmt::Display, path::Path, sync::Arc};
+use std::{
+    fmt::Display,
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
 use ignore::{
     DirEntry, WalkBuilder,
@@ -10,6 +14,11 @@ use ignore::{
 use crate::{Error, Result, Workspace};
 
 pub const IGNORE_FILE: &str = ".clineignore";
+const MAX_BYTES: u64 = 256 << 10;
+
+/// The latest ignore files, since compiling 500 patterns can take 90 ms, and every turn and `@` opens the workspace.
+static COMPILED: Mutex<Vec<Arc<(String, Gitignore)>>> = Mutex::new(Vec::new());
+const KEPT_COMPILED: usize = 4;
 
 /// People ignore these to save tokens, not to keep secrets, so commands can use all that is in them.
 const DEPENDENCY_FOLDERS: &str = ".gradle .mypy_cache .pytest_cache .ruff_cache .tox .venv Pods __pycache__ bower_components node_modules target vendor venv";
@@ -38,10 +47,13 @@ impl Hidden {
         let path = root.join(IGNORE_FILE);
         let broken =
             |cause: String| Error::Refused(format!("{} cannot be used: {cause}. Correct it to go on", path.display()));
-        let Some(text) = tiller_config::read_text(&path).map_err(|error| broken(error.to_string()))? else {
+        let text = tiller_config::read_text_up_to(&path, MAX_BYTES).map_err(|error| broken(error.to_string()))?;
+        let Some(text) = text else { return Ok(()) };
+        let is_same = |known: &Arc<(String, Gitignore)>| known.0 == text && known.1.path() == root;
+        if self.files.iter().any(is_same) {
             return Ok(());
-        };
-        if self.files.iter().any(|known| known.0 == text && known.1.path() == root) {
+        } else if let Some(known) = COMPILED.lock().unwrap().iter().find(|known| is_same(known)) {
+            self.files.push(known.clone());
             return Ok(());
         }
         let mut rules = GitignoreBuilder::new(root);
@@ -56,7 +68,10 @@ impl Hidden {
                 .map_err(|error| broken(&error))?;
         }
         let rules = rules.build().map_err(|error| broken(error.to_string()))?;
-        self.files.push(Arc::new((text, rules)));
+        let (file, mut compiled) = (Arc::new((text, rules)), COMPILED.lock().unwrap());
+        compiled.insert(0, file.clone());
+        compiled.truncate(KEPT_COMPILED);
+        self.files.push(file);
         Ok(())
     }
 

@@ -20,6 +20,8 @@ const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// Providers refuse more.
 const MAX_IMAGE_BYTES: usize = 5 << 20;
 pub(crate) const MAX_IMAGES: usize = 10;
+/// Each change to the queue logs all of it.
+const MAX_QUEUED: usize = 100;
 
 pub(super) struct RunningTurn {
     cancel: CancellationToken,
@@ -52,7 +54,8 @@ impl Task {
         if queue == Some(true) && self.is_busy() {
             ensure!(images.as_ref().is_none_or(Vec::is_empty), "a message with images cannot wait. Send it now");
             ensure!(output_schema.is_none(), "a message with an output schema cannot wait. Send it now");
-            let messages = self.state(|state| state.queue.iter().cloned().chain([text]).collect());
+            let messages: Vec<_> = self.state(|state| state.queue.iter().cloned().chain([text]).collect());
+            ensure!(messages.len() <= MAX_QUEUED, "at most {MAX_QUEUED} messages can wait. Drop one, or send it now");
             return self.emit(Actor::User, Event::QueueChanged { messages });
         }
         let Meaning { command, mut instructions } = slash::interpret(self, &text)?;
@@ -233,6 +236,10 @@ pub(crate) fn check_image(image: &str) -> Result<()> {
     let is_picture =
         ["png", "jpeg", "gif", "webp"].iter().any(|kind| image.starts_with(&format!("data:image/{kind};base64,")));
     ensure!(is_picture, "an image must be a PNG, JPEG, GIF or WebP");
-    ensure!(image.len() <= MAX_IMAGE_BYTES, "an image is too large for the model. Crop it or scale it down");
+    ensure!(
+        image.len() <= MAX_IMAGE_BYTES,
+        "an image is too large for the model, at over {} MiB once encoded. Crop it or scale it down",
+        MAX_IMAGE_BYTES >> 20
+    );
     Ok(())
 }
