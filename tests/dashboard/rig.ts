@@ -24,14 +24,16 @@ let browser: Browser;
 before(async () => (browser = await chromium.launch({ executablePath: onPath("chromium") })));
 after(() => browser.close());
 
+/** With cookies and storage of its own. */
+export function newPage(device: BrowserContextOptions = { viewport: { width: 1200, height: 860 } }): Promise<Page> {
+  return browser.newPage(device);
+}
+
 /** A test with a home, a project and a page of its own. It leaves a picture of its failure, and no hub. */
 export function scenario(name: string, body: (dashboard: Dashboard) => Promise<void>, device?: BrowserContextOptions) {
   test(name, async () => {
     const scratch = await realpath(await mkdtemp(path.join(tmpdir(), "tiller-dashboard-")));
-    const dashboard = new Dashboard(
-      await browser.newPage(device ?? { viewport: { width: 1200, height: 860 } }),
-      scratch,
-    );
+    const dashboard = new Dashboard(await newPage(device), scratch);
     try {
       await dashboard.prepare();
       await body(dashboard);

@@ -127,9 +127,9 @@ sharedScenario("a member's parameters reach no further than their role", async (
   for (const method of ["schedule/list", "hub/status", "settings/get"] as const) {
     seen += JSON.stringify(await member.call(method, {}));
   }
-  const secrets = [own.webhook!.secret, theirs.webhook!.secret, hub.served.secret, "in a header"];
+  const secrets = [own.webhook?.secret, theirs.webhook?.secret, hub.served.secret, "in a header"];
   assert.deepEqual(
-    secrets.map((secret) => seen.includes(secret)),
+    secrets.map((secret) => seen.includes(secret ?? "")),
     [true, false, false, false],
   );
 
@@ -189,7 +189,7 @@ sharedScenario("a person's daily budget holds through schedules, cards and teams
   await hub.configure({}, { dailyBudget: 0.1 });
   const [member, other] = [await hub.client("member"), await hub.client("other")];
   const ending = async (client: Client, taskId?: string | null) =>
-    JSON.stringify((await client.finish(taskId!)).at(-1));
+    JSON.stringify((await client.finish(taskId ?? "")).at(-1));
   assert.match(await ending(member, (await member.call("task/start", { prompt: "Spend." })).taskId), /completed/);
 
   const assignment = { prompt: "Spend.", budget: 100, person: "other@example.com" };
@@ -200,7 +200,7 @@ sharedScenario("a person's daily budget holds through schedules, cards and teams
   let card;
   while ((card = (await member.call("card/list", {}))[0])?.state !== "review") await setTimeout(20);
   for (const { taskId } of [
-    card!,
+    { taskId: card?.taskId },
     await member.call("schedule/trigger", { scheduleId, wait: true }),
     await member.call("hub/run", { assignment }),
     await member.call("team/start", { assignment }),
@@ -210,7 +210,10 @@ sharedScenario("a person's daily budget holds through schedules, cards and teams
   }
   assert.equal((await model.requests()).length, 1);
   assert.match(await ending(other, (await other.call("hub/run", { assignment })).taskId), /completed/);
-  const spent = (await other.call("usage/list", {})).map(({ person, usage }) => [person, usage.cost! <= 0.1]);
+  const spent = (await other.call("usage/list", {})).map(({ person, usage }) => [
+    person,
+    (usage.cost ?? Infinity) <= 0.1,
+  ]);
   assert.deepEqual(spent, [
     ["member@example.com", true],
     ["other@example.com", true],

@@ -10,7 +10,7 @@ import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 import { pathFromEnv } from "../editor/rig/programs";
-import { Dashboard, scenario, type Served } from "./rig";
+import { Dashboard, newPage, scenario, type Served } from "./rig";
 
 export const FORBIDDEN = -32003;
 const CLIENT = { clientId: "tiller", clientSecret: "a secret of the hub's & the provider's" };
@@ -101,10 +101,7 @@ export class SharedHub {
 
   /** A browser of their own, which has been through the sign-on. */
   async visit(login: string): Promise<Dashboard> {
-    const page = await this.dashboard.page
-      .context()
-      .browser()!
-      .newPage({ viewport: { width: 1200, height: 860 } });
+    const page = await newPage();
     this.pages.push(page);
     const dashboard = new Dashboard(page, this.dashboard.scratch);
     await dashboard.useFreshBundle();

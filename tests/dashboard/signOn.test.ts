@@ -60,13 +60,14 @@ sharedScenario("a member signs on, works while others watch, and signs out", asy
   assert.match(approval ?? "", /"admin@example.com","approval","approve"/);
 
   const [cookie] = await page.context().cookies(hub.served.url);
-  assert.ok(!(await readFile(path.join(dashboard.home, ".tiller/hub/sessions.json"), "utf8")).includes(cookie!.value));
+  assert.ok(cookie);
+  assert.ok(!(await readFile(path.join(dashboard.home, ".tiller/hub/sessions.json"), "utf8")).includes(cookie.value));
   await dashboard.tiller(["hub", "restart"]);
   await page.reload();
   await dashboard.sees("Fixed.");
   await dashboard.button("Sign out").click();
   await dashboard.button(SIGN_ON).waitFor();
-  await page.context().addCookies([cookie!]);
+  await page.context().addCookies([cookie]);
   await assert.rejects(Client.open(page), /refused/);
   await dashboard.button(SIGN_ON).click();
   await page.locator("[name=login]").waitFor();
@@ -84,7 +85,7 @@ sharedScenario("nobody has a role by default, or by an address that is not verif
   assert.deepEqual([person, role], ["sub:1234", "viewer"]);
 
   await hub.visit("member");
-  hub.accounts.heir = hub.accounts.member!;
+  hub.accounts.heir = { ...hub.accounts.member };
   hub.accounts.member = { ...hub.accounts.member, email: "renamed@example.com" };
   assert.equal((await status(await hub.visit("member"))).visitor?.person, "member@example.com");
   assert.equal((await status(await hub.visit("heir"))).visitor?.person, "sub:heir");
@@ -132,7 +133,8 @@ sharedScenario("a session follows the configuration, and ends with its role or i
   await page.goto(`${hub.served.url}/sign-on`);
   await hub.logIn(page, "viewer");
   const value = /tiller-session=([\w-]+)/.exec((await (await answered).headerValue("set-cookie")) ?? "")?.[1];
-  await page.context().addCookies([{ name: "tiller-session", value: value!, url: hub.served.url }]);
+  assert.ok(value);
+  await page.context().addCookies([{ name: "tiller-session", value, url: hub.served.url }]);
   await dashboard.button(SIGN_ON).waitFor();
   await assert.rejects(Client.open(page), /refused/);
 });

@@ -20,7 +20,7 @@ export function Chat({ setup }: { setup: Setup }) {
   return (
     <main class="chat">
       {task && <TaskBar task={task} />}
-      {task ? <Transcript key={task.id} task={task} /> : loading ? <div class="screen" /> : <Welcome />}
+      {task ? <Transcript key={task.id} task={task} /> : loading || !mayAct ? <div class="screen" /> : <Welcome />}
       <div class="dock">
         {task && task.todos.length > 0 && <Todos todos={task.todos} />}
         {task && mayAct && task.approvals.length > 0 && <Review key={task.id} task={task} />}

@@ -4,6 +4,7 @@ import type { FileLocation } from "./location";
 
 export function FileLink({ to, children }: { to: FileLocation; children: ComponentChildren }) {
   const store = useStore();
+  if (!store.may("file/read", store.screen === "chat" ? store.task : undefined)) return <>{children}</>;
   return (
     <a
       href="#"
