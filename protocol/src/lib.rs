@@ -19,6 +19,7 @@ mod board;
 mod checkpoints;
 #[cfg(feature = "codegen")]
 pub mod codegen;
+mod connectors;
 mod editor;
 mod events;
 mod extensions;
@@ -37,7 +38,7 @@ mod upkeep;
 mod usage;
 
 pub use self::{
-    answer::*, audit::*, auth::*, board::*, checkpoints::*, editor::*, events::*, extensions::*, hub::*, import::*,
+    answer::*, audit::*, auth::*, board::*, checkpoints::*, connectors::*, editor::*, events::*, extensions::*, hub::*, import::*,
     mcp::*, methods::*, plugins::*, policy::*, providers::*, roles::*, schedules::*, session::*, settings::*,
     upkeep::*, usage::*,
 };

@@ -51,7 +51,7 @@ pub struct ScheduleSpec {
     pub created_by: Option<String>,
     /// Whom its runs are for. A shared hub sets it to whoever saves the schedule.
     pub person: Option<String>,
-    /// Kept for its owner, and never read.
+    /// Kept for its owner. Only `delivery` is read: the `adapter`, `threadId` and `userName` of a chat for its results.
     pub metadata: Option<Value>,
 }
 

@@ -7,6 +7,7 @@ mod audit;
 mod auth;
 mod board;
 mod budget;
+mod chat;
 mod cline_providers;
 mod clouds;
 mod command_table;

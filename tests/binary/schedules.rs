@@ -119,7 +119,7 @@ fn a_schedule_that_could_not_run_is_refused_and_no_key_is_stored() {
         (&["--event", "-P", "anthropic", "-k", "my-own-key"], "-k is never stored"),
         (&["--event", "-m", "unpriced", "--budget", "1"], "--price"),
         (&["--event", "--budget", "none"], "always has a budget"),
-        (&["--event", "--delivery-adapter", "slack"], "`--delivery-adapter` is not available"),
+        (&["--event", "--delivery-adapter", "slack"], "give both --delivery-adapter and --delivery-thread"),
         (&["--cron", RARELY, "--cooldown", "5"], "need --event"),
     ];
     for (flags, cause) in cases {

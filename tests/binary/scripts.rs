@@ -18,15 +18,6 @@ fn bare(project: &Project, args: &[&str]) -> Run {
 }
 
 #[test]
-fn what_tiller_lacks_is_refused_by_name_and_never_a_prompt() {
-    let project = Project::new(&[]);
-    let run = project.tiller(&["connect", "--help"]);
-    assert_has(&run.stderr, "`connect` is not available: Tiller has no");
-    assert_eq!(run.status, 2);
-    assert!(project.requests().is_empty());
-}
-
-#[test]
 fn clines_and_the_guides_spellings_run() {
     let project = Project::new(&[]);
     let outside = project.home.join("note").display().to_string();

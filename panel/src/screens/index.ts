@@ -1,6 +1,7 @@
 import type { Methods, Setup } from "@tiller/protocol";
 import type { ComponentType } from "preact";
 import { Board } from "../board/Board";
+import { Connectors } from "../connectors/Connectors";
 import { McpServers } from "../mcp/McpServers";
 import { Overview } from "../overview/Overview";
 import { Schedules } from "../schedules/Schedules";
@@ -24,6 +25,7 @@ export const SCREENS = {
   board: { title: "Board", icon: "github-project", View: Board },
   history: { title: "History", icon: "history", View: History },
   schedules: { title: "Schedules", icon: "calendar", View: Schedules },
+  connectors: { title: "Connectors", icon: "comment-discussion", View: Connectors, needs: "connector/list" },
   extensions: { title: "Rules and skills", icon: "law", View: Extensions, needs: "extension/list" },
   mcp: { title: "MCP servers", icon: "plug", View: McpServers, needs: "mcp/list" },
   settings: { title: "Settings", icon: "settings-gear", View: Settings, needs: "settings/update" },

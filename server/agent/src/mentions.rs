@@ -35,7 +35,7 @@ const KEYWORDS: &[(&str, &str)] = &[
 /// Pictures are added to `images`.
 pub(crate) async fn attach(task: &Arc<Task>, text: &str, images: &mut Option<Vec<String>>) -> Result<Option<String>> {
     let mut mentions = mentions(text).peekable();
-    if mentions.peek().is_none() {
+    if mentions.peek().is_none() || task.world.options.refuses_tools {
         return Ok(None);
     }
     let workspace = Workspace::open(task.roots())?.with_unsaved(task.world.buffers.unsaved());

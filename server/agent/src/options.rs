@@ -27,6 +27,8 @@ pub struct Options {
     /// The editor vouches for the workspace.
     pub is_trusted: bool,
     pub allow_network: bool,
+    /// Every call of a tool is refused, and mentions attach nothing.
+    pub refuses_tools: bool,
     /// As in `CLINE_COMMAND_PERMISSIONS`, which holds too.
     pub command_rules: Option<String>,
     pub budget: Option<Budget>,

@@ -208,7 +208,11 @@ pub(crate) async fn run_calls(turn: &Turn, calls: &[ToolCall]) -> Result<StepRep
     let (mut had_mistake, mut an_edit_failed) = (false, false);
     let calls: Vec<_> = calls.iter().map(dispatched).collect();
     let agent = turn.task.state(|state| state.agent.clone());
-    let mut queue: VecDeque<_> = calls.iter().map(|call| (call, Tool::parse_for(agent.as_deref(), call))).collect();
+    let parse = |call| match turn.task.world.options.refuses_tools {
+        true => Tool::Forbidden("tools are switched off here. Answer without them.".into()),
+        false => Tool::parse_for(agent.as_deref(), call),
+    };
+    let mut queue: VecDeque<_> = calls.iter().map(|call| (call, parse(call))).collect();
     while !queue.is_empty() {
         let (mut requests, mut running) = (Vec::new(), Vec::new());
         for (request, tool) in queue.drain(..batch_length(turn, &queue)) {

@@ -123,6 +123,8 @@ pub(crate) enum Command {
     /// Run a prompt by a cron pattern, at one time, or when a webhook is called
     #[command(alias = "schedules")]
     Schedule(Box<crate::schedule::Schedules>),
+    /// Take work from Telegram, Slack, Discord, Google Chat, WhatsApp or Linear
+    Connect(Box<crate::connect::Connect>),
     /// Check what the rules say
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -317,6 +319,7 @@ impl Args {
             compaction: model.compaction,
             is_trusted: false,
             allow_network: self.approvals.allow_network,
+            refuses_tools: false,
             command_rules: None,
             budget: limits.budget,
             pools: Vec::new(),
@@ -329,12 +332,20 @@ impl Args {
         })
     }
 
-    /// Blanks a key that was given with `-k` where other programs can read our command line.
+    /// Blanks the keys that flags gave, where other programs can read our command line.
     #[cfg(target_os = "linux")]
-    pub(crate) fn hide_key(&self) -> Option<()> {
+    pub(crate) fn hide_keys(&self) {
+        let connect = if let Some(Command::Connect(connect)) = &self.command { Some(connect) } else { None };
+        let keys = self.model.key.as_deref().into_iter().chain(connect.iter().flat_map(|connect| connect.secrets()));
+        for key in keys.filter(|key| !key.is_empty()) {
+            Self::hide_key(key);
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn hide_key(key: &str) -> Option<()> {
         use std::os::unix::fs::FileExt;
         const ARG_START_FIELD: usize = 45;
-        let key = self.model.key.as_deref().filter(|key| !key.is_empty())?;
         let status = std::fs::read_to_string("/proc/self/stat").ok()?;
         let mut end: u64 = status.rsplit_once(") ")?.1.split(' ').nth(ARG_START_FIELD)?.parse().ok()?;
         let memory = std::fs::File::options().write(true).open("/proc/self/mem").ok()?;

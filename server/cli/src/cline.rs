@@ -19,26 +19,14 @@ use crate::{
     terminal::print_json,
 };
 
-/// They are parsed only to be refused by name, so that none is ever taken as a prompt.
-const MISSING_COMMANDS: &[(&str, &str)] =
-    &[("connect", "Tiller has no chat connectors. A bot can run `tiller --json \"PROMPT\"`")];
-
 /// Reads the command line, or exits.
 pub(crate) fn parse() -> Args {
-    let anything = Arg::new("rest").num_args(0..).allow_hyphen_values(true).trailing_var_arg(true);
-    let missing = |(name, _): &(&'static str, _)| {
-        clap::Command::new(*name).hide(true).disable_help_flag(true).arg(anything.clone())
-    };
     let switch = |name: &'static str| Arg::new(name).long(name).hide(true).action(ArgAction::SetTrue);
     let matches = (Args::command().args_override_self(true))
-        .subcommands(MISSING_COMMANDS.iter().map(missing))
         .args(["update", "kanban"].map(|name| switch(name).conflicts_with("prompt")))
         .arg(Arg::new("task").long("task").hide(true).conflicts_with("prompt"))
-        .get_matches_from(spell_out(env::args_os()));
+        .get_matches_from(crate::connect::spell_out(spell_out(env::args_os())));
 
-    if let Some((name, why)) = MISSING_COMMANDS.iter().find(|(name, _)| matches.subcommand_name() == Some(name)) {
-        Args::exit_with_usage(&format!("`{name}` is not available: {why}"));
-    }
     let is_given = |name| matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine);
     let mut args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     args.prompt = args.prompt.or(matches.get_one("task").cloned());

@@ -7,6 +7,7 @@ mod board;
 mod checkpoints;
 mod cline;
 mod config;
+mod connect;
 mod dashboard;
 mod doctor;
 mod history;
@@ -44,11 +45,15 @@ mod exit {
 fn main() -> ExitCode {
     let args = cline::parse();
     #[cfg(target_os = "linux")]
-    args.hide_key();
+    args.hide_keys();
     let folders = args.folders();
     for (name, folder) in folders.variables {
         // SAFETY: no other thread has been started.
         unsafe { std::env::set_var(name, folder) };
+    }
+    if let Some(Command::Connect(connect)) = &args.command {
+        // SAFETY: likewise.
+        connect.secret_variables().for_each(|name| unsafe { std::env::remove_var(name) });
     }
     log::start(folders.state.as_deref());
 
@@ -98,6 +103,9 @@ async fn dispatch(args: &Args) -> Result<u8> {
     if let Command::Schedule(schedules) = command {
         return schedules.run(args, &options).await;
     }
+    if let Command::Connect(connect) = command {
+        return connect.run(args, &options).await.map(|()| exit::DONE);
+    }
     if let Command::Kanban(kanban) = command {
         return kanban.run(&options, args.json).await.map(|()| exit::DONE);
     }
@@ -119,7 +127,7 @@ async fn dispatch(args: &Args) -> Result<u8> {
         | Command::Skill { .. } => {
             unreachable!("it needs no engine")
         }
-        Command::Dashboard(_) => unreachable!("the hub serves it"),
+        Command::Dashboard(_) | Command::Connect(_) => unreachable!("the hub serves it"),
         Command::Worktree(worktrees) => worktrees.run(&engine, args.json).await,
         Command::Import { source } => import::run(&engine, *source, args.json).await,
         Command::Hook => cline::hook(),

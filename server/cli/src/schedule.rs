@@ -139,13 +139,11 @@ impl Verb {
         let (as_json, assignment) = (args.json, Some(Assignment::default()));
         match self {
             Self::Create { name, flags } => {
-                flags.refuse_delivery();
                 let mut spec = ScheduleSpec { name: name.clone(), ..blank() };
                 flags.apply(&mut spec, args, options)?;
                 create(spec, options, as_json).await?;
             }
             Self::Update { id, name, clear_timeout, new_secret, flags } => {
-                flags.refuse_delivery();
                 let Schedule { schedule_id, mut spec, .. } =
                     Client::call(options, GetSchedule { schedule_id: id.clone() }).await?;
                 flags.apply(&mut spec, args, options)?;

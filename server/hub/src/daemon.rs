@@ -5,6 +5,7 @@ use std::{net::IpAddr, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use tiller_agent::Options;
 use tiller_automation::{Board, Runner, Scheduler};
+use tiller_chat::Connectors;
 use tiller_protocol::{Dashboard, HubStatus, Listen};
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
@@ -25,6 +26,7 @@ pub(crate) struct Hub {
     pub(crate) runner: Runner,
     pub(crate) scheduler: Scheduler,
     pub(crate) board: Board,
+    pub(crate) connectors: Connectors,
     /// Each connection, and the turns that it has left running.
     pub(crate) clients: TaskTracker,
     pub(crate) sessions: Sessions,
@@ -40,8 +42,10 @@ pub async fn run(options: Options, interruption: impl Future) -> Result<()> {
     raise_file_limit();
     let started = jiff::Timestamp::now().as_millisecond();
     let runner = Runner::new(options);
+    let scheduler = Scheduler::new(runner.clone());
     let hub = Arc::new(Hub {
-        scheduler: Scheduler::new(runner.clone()),
+        connectors: Connectors::new(runner.clone(), scheduler.clone()),
+        scheduler,
         board: Board::new(runner.clone()),
         sessions: Sessions::new(&runner.base.data_dir),
         runner,
@@ -58,6 +62,7 @@ pub async fn run(options: Options, interruption: impl Future) -> Result<()> {
     {
         tracing::warn!("the dashboard is not served: {error:#}");
     }
+    tokio::spawn(hub.connectors.clone().run());
     tokio::spawn(hub.scheduler.clone().keep_time());
     if let Err(error) = hub.board.recover().await {
         tracing::warn!("the board's work was not taken up: {error:#}");

@@ -4,6 +4,7 @@
 mod access;
 mod board;
 mod client;
+mod connectors;
 mod daemon;
 mod door;
 mod home;

@@ -133,9 +133,6 @@ pub(super) async fn check(spec: &mut ScheduleSpec, client: &Assignment, runner: 
             None => "It runs with no sandbox, and approves everything.".into(),
         });
     }
-    if spec.metadata.as_ref().is_some_and(|metadata| !metadata["delivery"].is_null()) {
-        warnings.push("Its results are not delivered to a chat. They are kept in its history.".into());
-    }
     Ok(warnings)
 }
 

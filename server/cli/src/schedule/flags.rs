@@ -10,8 +10,6 @@ use tiller_protocol::{Mode, ScheduleMode, ScheduleSpec};
 
 use crate::args::Args;
 
-const NO_DELIVERY: &str = "Tiller does not deliver a schedule's results to a chat. `tiller schedule history` has them";
-
 #[derive(clap::Args, Default)]
 pub(super) struct Flags {
     /// What to do
@@ -68,28 +66,39 @@ pub(super) struct Flags {
     /// Ignore every event for this long after one was taken
     #[arg(long, value_name = "SECONDS")]
     cooldown: Option<u32>,
-    #[arg(long, hide = true)]
+    /// Post each run's result through the connector of this platform, or `none`
+    #[arg(long, value_name = "PLATFORM", value_parser = platform)]
     delivery_adapter: Option<String>,
-    #[arg(long, hide = true)]
-    delivery_bot: Option<String>,
-    #[arg(long, hide = true)]
+    /// In this thread, whose id `/whereami` shows there
+    #[arg(long, alias = "delivery-channel", value_name = "ID", allow_hyphen_values = true)]
     delivery_thread: Option<String>,
-    #[arg(long, hide = true)]
-    delivery_channel: Option<String>,
+    /// Through this bot, if the platform has several
+    #[arg(long, value_name = "NAME")]
+    delivery_bot: Option<String>,
 }
 
 impl Flags {
-    /// Exits if a flag asks for what Tiller lacks.
-    pub(super) fn refuse_delivery(&self) {
-        let flags = [
+    fn apply_delivery(&self, spec: &mut ScheduleSpec) {
+        let given = [
             ("adapter", &self.delivery_adapter),
-            ("bot", &self.delivery_bot),
-            ("thread", &self.delivery_thread),
-            ("channel", &self.delivery_channel),
+            ("threadId", &self.delivery_thread),
+            ("userName", &self.delivery_bot),
         ];
-        if let Some((name, _)) = flags.iter().find(|(_, value)| value.is_some()) {
-            Args::exit_with_usage(&format!("`--delivery-{name}` is not available: {NO_DELIVERY}"));
+        if given.iter().all(|(_, value)| value.is_none()) {
+            return;
         }
+        let mut metadata = spec.metadata.take().and_then(|all| all.as_object().cloned()).unwrap_or_default();
+        let mut delivery = metadata.remove("delivery").and_then(|it| it.as_object().cloned()).unwrap_or_default();
+        delivery.extend(given.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?.into()))));
+        if self.delivery_adapter.as_deref() != Some("none") {
+            if !delivery.contains_key("adapter") || !delivery.contains_key("threadId") {
+                Args::exit_with_usage(
+                    "give both --delivery-adapter and --delivery-thread. `/whereami` shows a thread's id",
+                );
+            }
+            metadata.insert("delivery".into(), delivery.into());
+        }
+        spec.metadata = Some(metadata.into());
     }
 
     /// Changes only what a flag names.
@@ -144,12 +153,20 @@ impl Flags {
         spec.enabled = (self.enabled || self.disabled).then_some(self.enabled).or(spec.enabled);
         spec.created_by = self.created_by.clone().or(spec.created_by.take());
         spec.metadata = self.metadata_json.clone().or(spec.metadata.take());
+        self.apply_delivery(spec);
         Ok(())
     }
 }
 
 fn mode(text: &str) -> Result<ScheduleMode, &'static str> {
     serde_json::from_value(text.to_lowercase().into()).or(Err("give act, plan or yolo"))
+}
+
+fn platform(text: &str) -> Result<String, String> {
+    let names: Vec<_> = tiller_chat::PLATFORMS.iter().map(|platform| platform.name).chain(["none"]).collect();
+    Some(text.to_lowercase())
+        .filter(|text| names.contains(&text.as_str()))
+        .ok_or(format!("give one of: {}", names.join(", ")))
 }
 
 fn object(text: &str) -> Result<Value, &'static str> {

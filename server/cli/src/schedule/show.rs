@@ -28,6 +28,7 @@ pub(super) fn schedule(schedule: &Schedule, as_json: bool) -> Result<()> {
         ("Budget", Some(spec.budget.map_or("that of a task".into(), |dollars| format!("${dollars:.2}")))),
         ("Timeout", Some(spec.timeout_seconds.map_or("1 hour".into(), |seconds| format!("{seconds} s")))),
         ("Until", spec.until.clone()),
+        ("Posts to", spec.metadata.as_ref().and_then(|all| all["delivery"]["threadId"].as_str()).map(Into::into)),
         ("Tags", Some(spec.tags.join(", ")).filter(|tags| !tags.is_empty())),
         ("Filters", spec.event.as_ref().filter(|on| !on.filters.is_empty()).map(|on| json!(on.filters).to_string())),
         ("Webhook", webhook.as_ref().map(|hook| hook.url.clone().unwrap_or(format!("{}. {closed}", hook.path)))),

@@ -1,0 +1,41 @@
+//! Connectors: each thread of a chat is one task.
+//!
+//! An adapter in `platforms` hands events to its `connector`, which stores them. A `thread` reads them in order, asks
+//! `access`, and runs turns. Whatever is said back goes through the `outbox`, which is stored too.
+
+mod access;
+mod book;
+mod connector;
+mod connectors;
+mod delivery;
+mod http;
+mod listener;
+mod markup;
+mod outbox;
+mod platform;
+mod platforms;
+mod thread;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::{
+    access::ensure_closed,
+    connectors::Connectors,
+    platform::{Flag, FlagKind, Spec},
+    platforms::PLATFORMS,
+};
+
+/// The database is the truth, so poison is ignored.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+/// One line of at most `most` characters.
+fn brief(text: &str, most: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= most { line } else { line.chars().take(most - 1).chain(['…']).collect() }
+}

@@ -1,0 +1,175 @@
+//! A thread of a chat. Its events are read in order: a message begins a turn, or steers the one that runs.
+
+mod commands;
+mod schedules;
+mod turn;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::future::BoxFuture;
+use serde_json::json;
+use tiller_agent::{Options, Serves};
+use tiller_automation::Run;
+use tiller_protocol::{Assignment, SendMessage};
+use tokio::sync::{Notify, mpsc};
+
+use self::{commands::Command, turn::Turn};
+use crate::{
+    book::ThreadState,
+    brief,
+    connector::Connector,
+    markup::literal,
+    platform::{Content, Incoming},
+};
+
+const TITLE_CHARS: usize = 80;
+
+struct Thread<'a> {
+    connector: &'a Arc<Connector>,
+    id: &'a str,
+    more: &'a Notify,
+    state: ThreadState,
+}
+
+pub(crate) fn read<'a>(connector: &'a Arc<Connector>, id: &'a str, more: &'a Notify) -> BoxFuture<'a, Result<()>> {
+    Box::pin(async move {
+        let mut state = connector.book.thread(id)?.unwrap_or_default();
+        // The connector may have been started again in another folder, or a link put in this one's place.
+        if !dunce::canonicalize(&state.folder).is_ok_and(|real| real.starts_with(connector.folder())) {
+            (state.folder, state.task_id) = (connector.folder().into(), None);
+        }
+        Thread { connector, id, more, state }.read_all().await
+    })
+}
+
+impl Thread<'_> {
+    async fn read_all(&mut self) -> Result<()> {
+        let runner = &self.connector.runner;
+        // What a hub that is stopping leaves unread, the next one reads.
+        let is_closing = || runner.is_draining() || runner.stopping.is_cancelled();
+        while let Some(event) = self.connector.book.next_event(self.id)? {
+            let is_admitted = !is_closing() && self.admits(&event).await?;
+            if is_closing() {
+                break;
+            }
+            let run = match is_admitted {
+                true => self.take(&event, None).await?,
+                false => self.connector.book.mark_read(&event).map(|()| None)?,
+            };
+            if let Some(mut run) = run {
+                let followed = self.follow(&mut run).await;
+                // The next turn has an engine of its own, and must find the task free.
+                run.engine.shut_down().await;
+                followed?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A message that is not for the bot counts only in a thread that an allowed user has brought it into.
+    async fn admits(&self, event: &Incoming) -> Result<bool> {
+        let is_ours = event.is_addressed || self.connector.book.thread(self.id)?.is_some();
+        Ok(is_ours && self.connector.admits(event).await?)
+    }
+
+    /// Acts on an admitted event, and returns the run if it began one. It is marked as read first: after a crash the
+    /// thread is told that it was cut short, and nothing is done twice.
+    async fn take(&mut self, event: &Incoming, turn: Option<&mut Turn>) -> Result<Option<Run>> {
+        let command = Command::of(&event.content);
+        self.state.is_running |= command.is_none();
+        self.save()?;
+        self.connector.book.mark_read(event)?;
+        let was_running = turn.is_some();
+        let outcome = match (command, &event.content) {
+            (Some(command), _) => self.obey(command, event, turn).await.map(|()| None),
+            (None, Content::Text(text) | Content::Press(text)) => {
+                let payload = json!({"threadId": self.id, "participantKey": event.sender.key, "text": text});
+                self.connector.tell_hook("message.received", payload);
+                match turn {
+                    Some(turn) => turn.steer(text).await.map(|()| None),
+                    None => self.begin(text).await.map(Some),
+                }
+            }
+        };
+        outcome.or_else(|error| {
+            self.say(&literal(&format!("That did not work: {error:#}")))?;
+            self.state.is_running = was_running;
+            self.save().map(|()| None)
+        })
+    }
+
+    async fn begin(&mut self, text: &str) -> Result<Run> {
+        // One at a time, so that a burst of them does not keep webhooks from being acknowledged in time.
+        let place = self.connector.starting.lock().await;
+        tokio::task::yield_now().await;
+        drop(place);
+        let (runner, assignment) = (&self.connector.runner, self.assignment());
+        let options = Options { refuses_tools: !self.has_tools(), ..runner.options(&assignment)? };
+        let message =
+            |task_id: &String| SendMessage { task_id: task_id.clone(), text: text.into(), ..Default::default() };
+        let store = tiller_store::Store::new(&options.data_dir);
+        if let Some(task_id) = self.state.task_id.as_ref().filter(|id| store.task_dir(id).is_ok()) {
+            return runner.resume(options, message(task_id)).await;
+        }
+        let run = runner.prepare(options, assignment.mode).await?;
+        (self.state.task_id, self.state.title) = (Some(run.task_id.clone()), brief(text, TITLE_CHARS));
+        self.save()?;
+        self.connector.tell_hook("session.started", json!({"threadId": self.id, "sessionId": run.task_id}));
+        run.engine.call(message(&run.task_id)).await?;
+        Ok(run)
+    }
+
+    /// Passes the turn's events to the chat, and the chat's to the turn, until it ends.
+    async fn follow(&mut self, run: &mut Run) -> Result<()> {
+        let mut turn = Turn::new(self.connector.clone(), self.id, run);
+        let (sender, mut events) = mpsc::unbounded_channel();
+        let mut following = Box::pin(run.follow(move |logged| {
+            if !logged.event.is_live() {
+                let _ = sender.send(logged.event.clone());
+            }
+        }));
+        self.more.notify_one();
+        let report = loop {
+            tokio::select! {
+                biased;
+                Some(event) = events.recv() => turn.show(event).await?,
+                report = &mut following => break report,
+                () = self.more.notified(), if !turn.is_cancelled && !self.connector.runner.stopping.is_cancelled() => {
+                    let Some(event) = self.connector.book.next_event(self.id)? else { continue };
+                    match self.admits(&event).await? {
+                        true => drop(self.take(&event, Some(&mut turn)).await?),
+                        false => self.connector.book.mark_read(&event)?,
+                    }
+                    self.more.notify_one();
+                }
+                () = tokio::time::sleep_until(turn.patience), if turn.is_silent() => turn.show_progress()?,
+            }
+        };
+        while let Ok(event) = events.try_recv() {
+            turn.show(event).await?;
+        }
+        turn.end(&report)?;
+        self.state.is_running = false;
+        if self.connector.book.thread(self.id)?.is_some() { self.save() } else { Ok(()) }
+    }
+
+    /// The connector's, narrowed by what was chosen here.
+    fn assignment(&self) -> Assignment {
+        let most = self.connector.saved.assignment.clone();
+        let auto_approve = most.auto_approve.filter(|_| !self.state.always_asks).unwrap_or_default();
+        Assignment { folder: Some(self.state.folder.clone()), auto_approve: Some(auto_approve), ..most }
+    }
+
+    fn has_tools(&self) -> bool {
+        !self.connector.saved.spec.no_tools && !self.state.no_tools
+    }
+
+    fn say(&self, markdown: &str) -> Result<()> {
+        self.connector.say(self.id, markdown)
+    }
+
+    fn save(&self) -> Result<()> {
+        self.connector.book.save_thread(self.id, &self.state)
+    }
+}

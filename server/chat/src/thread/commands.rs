@@ -1,0 +1,185 @@
+//! The chat's own commands. Any other that begins with a slash, such as `/undo`, is the engine's.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+use tiller_protocol::{AutoApprove, Decision, Mode};
+
+use super::{
+    Thread,
+    turn::{NOT_OPEN, Turn, Verdict},
+};
+use crate::{
+    book::ThreadState,
+    markup::{fenced, literal},
+    platform::{Content, Incoming},
+};
+
+const HELP: &str = "Write what to do. Each thread is one task, and a message during a turn steers it.
+
+- `/new` begins a new task
+- `/abort` stops the turn
+- `/undo` takes back the last prompt's changes to files
+- `/compact` summarises the conversation
+- `/whereami` shows this thread's id, task, folder and limits
+- `/yolo on|off` does without asking what the operator allows, or asks about every change
+- `/tools on|off` allows or refuses every tool
+- `/cwd PATH` begins a new task in a folder within the operator's
+- `/schedule create|list|trigger|delete` runs a prompt at set times, and posts its result here
+- `/exit` ends the task, and leaves this thread";
+
+pub(super) enum Command<'a> {
+    Help,
+    New,
+    Exit,
+    Abort,
+    WhereAmI,
+    Tools(&'a str),
+    Yolo(&'a str),
+    Cwd(&'a str),
+    Schedule(&'a str),
+    Answer(Verdict<'a>),
+    /// A picture or a file alone.
+    Unreadable,
+}
+
+impl<'a> Command<'a> {
+    pub(super) fn of(content: &'a Content) -> Option<Self> {
+        let text = match content {
+            Content::Text(text) if text.trim().is_empty() => return Some(Self::Unreadable),
+            Content::Text(text) => text,
+            Content::Press(value) => {
+                let mut parts = value.split(':');
+                let decision = if parts.next() == Some("approve") { Decision::Approve } else { Decision::Reject };
+                let (task_id, approval_id) = (parts.next(), parts.next().unwrap_or_default());
+                return Some(Self::Answer(Verdict { decision, task_id, approval_id, reason: "" }));
+            }
+        };
+        let (name, rest) = first_word(text.trim().strip_prefix('/')?);
+        let (approval_id, reason) = first_word(rest);
+        let answer = |decision| Self::Answer(Verdict { decision, task_id: None, approval_id, reason });
+        Some(match name.to_lowercase().as_str() {
+            "help" | "start" => Self::Help,
+            "new" | "clear" => Self::New,
+            "exit" => Self::Exit,
+            "abort" | "stop" => Self::Abort,
+            "whereami" => Self::WhereAmI,
+            "tools" => Self::Tools(rest),
+            "yolo" => Self::Yolo(rest),
+            "cwd" => Self::Cwd(rest),
+            "schedule" => Self::Schedule(rest),
+            "approve" => answer(Decision::Approve),
+            "reject" => answer(Decision::Reject),
+            _ => return None,
+        })
+    }
+}
+
+impl Thread<'_> {
+    pub(super) async fn obey(&mut self, command: Command<'_>, event: &Incoming, turn: Option<&mut Turn>) -> Result<()> {
+        let most = &self.connector.saved;
+        let said = match command {
+            Command::Help => return self.say(HELP),
+            Command::Unreadable => return self.say("Only text can be read here. Write what to do, or `/help`."),
+            Command::WhereAmI | Command::Tools("") | Command::Yolo("") | Command::Cwd("") => {
+                return self.say(&self.describe(event));
+            }
+            Command::Schedule(words) => return self.say(&self.schedule(words, &event.sender.key).await?),
+            Command::Answer(verdict) => {
+                ensure!(!verdict.approval_id.is_empty(), "name the approval, as in /approve a12");
+                return turn.context(NOT_OPEN)?.answer(&verdict, &event.sender.label).await;
+            }
+            Command::Abort => return turn.context("nothing is running")?.cancel().await,
+            Command::New => {
+                self.end_task();
+                "The next message begins a new task.".into()
+            }
+            Command::Exit => {
+                self.end_task();
+                self.state = ThreadState { folder: self.connector.folder().into(), ..ThreadState::default() };
+                "The task has ended. Write to the bot again to begin another.".into()
+            }
+            Command::Tools(word) => {
+                let is_on = switch(word, self.has_tools())?;
+                ensure!(!is_on || !most.spec.no_tools, "the operator started this bot with --no-tools");
+                self.state.no_tools = !is_on;
+                format!("Tools are {}.", if is_on { "on" } else { "off" })
+            }
+            Command::Yolo(word) => {
+                let is_on = switch(word, !self.state.always_asks)?;
+                ensure!(
+                    !is_on || most.assignment.auto_approve.unwrap_or_default() != AutoApprove::default(),
+                    "the operator started this bot so that it asks about every change"
+                );
+                self.state.always_asks = !is_on;
+                format!("Without asking: {}.", unasked(self.assignment().auto_approve.unwrap_or_default()))
+            }
+            Command::Cwd(path) => {
+                let root = self.connector.folder();
+                // One answer for both, so that it does not tell what exists outside.
+                let folder = dunce::canonicalize(self.state.folder.join(path)).ok();
+                let folder = folder.filter(|folder| folder.starts_with(root) && folder.is_dir());
+                self.state.folder = folder.with_context(|| format!("that is no folder within {}", root.display()))?;
+                self.end_task();
+                literal(&format!("The next message begins a new task in {}", self.state.folder.display()))
+            }
+        };
+        // A turn keeps the limits that it began with, so it cannot go on.
+        if let Some(turn) = turn {
+            turn.cancel().await?;
+        }
+        match Command::of(&event.content) {
+            Some(Command::Exit) => self.connector.book.forget_thread(self.id)?,
+            _ => self.save()?,
+        }
+        self.say(&said)
+    }
+
+    fn end_task(&mut self) {
+        if let Some(task_id) = self.state.task_id.take() {
+            self.connector.tell_hook("session.reset", json!({"threadId": self.id, "sessionId": task_id}));
+        }
+    }
+
+    fn describe(&self, event: &Incoming) -> String {
+        let assignment = self.assignment();
+        let facts = [
+            ("Connector", self.connector.saved.id.clone()),
+            ("Thread", self.id.into()),
+            ("You", event.sender.key.clone()),
+            ("Task", self.state.task_id.clone().unwrap_or("none yet".into())),
+            ("Folder", self.state.folder.display().to_string()),
+            ("Mode", if assignment.mode == Mode::Plan { "plan" } else { "act" }.into()),
+            ("Tools", if self.has_tools() { "on" } else { "off" }.into()),
+            ("Unasked", unasked(assignment.auto_approve.unwrap_or_default())),
+        ];
+        fenced(&facts.map(|(name, fact)| format!("{name:10} {fact}\n")).concat())
+    }
+}
+
+pub(super) fn first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim())
+}
+
+fn switch(word: &str, is_on: bool) -> Result<bool> {
+    match word.to_lowercase().as_str() {
+        "on" => Ok(true),
+        "off" => Ok(false),
+        "toggle" => Ok(!is_on),
+        _ => bail!("say on, off or toggle"),
+    }
+}
+
+fn unasked(auto: AutoApprove) -> String {
+    let kinds = [
+        (auto.read, "reads"),
+        (auto.edit, "edits"),
+        (auto.command, "sandboxed commands"),
+        (auto.read_outside, "reads outside the folder"),
+        (auto.edit_outside, "edits outside the folder"),
+        (auto.mcp, "MCP tools"),
+        (auto.browser, "the web"),
+    ];
+    let named: Vec<_> = kinds.into_iter().filter_map(|(is_on, kind)| is_on.then_some(kind)).collect();
+    if auto.yolo { "everything, with no sandbox".into() } else { named.join(", ") }
+}

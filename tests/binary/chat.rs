@@ -1,0 +1,35 @@
+//! Connectors: one contract that every platform keeps, and the core's own behaviour.
+
+mod bot;
+mod contract;
+mod service;
+mod slack;
+mod telegram;
+mod threads;
+
+/// Runs every test of the contract against a service.
+macro_rules! contract {
+    ($name:ident, $service:expr) => {
+        contract!($name, $service, [
+            a_stranger_is_refused,
+            a_forged_or_stale_event_is_refused,
+            a_thread_keeps_its_context_across_a_restart_and_a_duplicate_runs_once,
+            an_approval_edits_a_file,
+            a_rate_limit_is_obeyed,
+            a_long_answer_is_split_and_pings_nobody
+        ]);
+    };
+    ($name:ident, $service:expr, [$($test:ident),*]) => {
+        mod $name {
+            use super::*;
+            $(#[test]
+            fn $test() {
+                contract::$test(&$service);
+            })*
+        }
+    };
+}
+
+contract!(on_telegram, telegram::Telegram::start());
+contract!(on_slack_by_webhook, slack::Slack::start(slack::Way::Webhook));
+contract!(on_slack_by_socket, slack::Slack::start(slack::Way::Socket));
