@@ -16,6 +16,11 @@ pub(crate) struct Caller {
     is_confined: bool,
 }
 
+/// What `requests` do in a task is logged as done by `person`, as when several share one engine through a chat.
+pub fn on_behalf_of<F: Future>(person: String, requests: F) -> impl Future<Output = F::Output> {
+    Caller { person: Some(person), is_confined: false }.scope(requests)
+}
+
 impl Caller {
     /// Whoever passed the request on, or else the engine's own client.
     pub(crate) fn current(Options { person, is_confined, .. }: &Options) -> Self {

@@ -27,6 +27,7 @@ pub use tiller_plugins::{Local, Plugin};
 pub use tiller_telemetry::flush as flush_telemetry;
 
 pub use self::{
+    caller::on_behalf_of,
     editor::{Editor, Saving},
     engine::{Action, Engine, Lead, Serves, Teams, team_prompt},
     gate::COMMAND_RULES_VARIABLE,

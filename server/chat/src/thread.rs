@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use serde_json::json;
-use tiller_agent::{Options, Serves};
+use tiller_agent::{Options, Serves, on_behalf_of};
 use tiller_automation::Run;
 use tiller_protocol::{Assignment, SendMessage};
 use tokio::sync::{Notify, mpsc};
@@ -80,15 +80,15 @@ impl Thread<'_> {
         self.state.is_running |= command.is_none();
         self.save()?;
         self.connector.book.mark_read(event)?;
-        let was_running = turn.is_some();
+        let (was_running, person) = (turn.is_some(), event.sender.key.clone());
         let outcome = match (command, &event.content) {
-            (Some(command), _) => self.obey(command, event, turn).await.map(|()| None),
+            (Some(command), _) => on_behalf_of(person, self.obey(command, event, turn)).await.map(|()| None),
             (None, Content::Text(text) | Content::Press(text)) => {
                 let payload = json!({"threadId": self.id, "participantKey": event.sender.key, "text": text});
                 self.connector.tell_hook("message.received", payload);
                 match turn {
-                    Some(turn) => turn.steer(text).await.map(|()| None),
-                    None => self.begin(text).await.map(Some),
+                    Some(turn) => on_behalf_of(person, turn.steer(text)).await.map(|()| None),
+                    None => self.begin(text, person).await.map(Some),
                 }
             }
         };
@@ -99,13 +99,14 @@ impl Thread<'_> {
         })
     }
 
-    async fn begin(&mut self, text: &str) -> Result<Run> {
+    async fn begin(&mut self, text: &str, person: String) -> Result<Run> {
         // One at a time, so that a burst of them does not keep webhooks from being acknowledged in time.
         let place = self.connector.starting.lock().await;
         tokio::task::yield_now().await;
         drop(place);
         let (runner, assignment) = (&self.connector.runner, self.assignment());
-        let options = Options { refuses_tools: !self.has_tools(), ..runner.options(&assignment)? };
+        let options =
+            Options { person: Some(person), refuses_tools: !self.has_tools(), ..runner.options(&assignment)? };
         let message =
             |task_id: &String| SendMessage { task_id: task_id.clone(), text: text.into(), ..Default::default() };
         let store = tiller_store::Store::new(&options.data_dir);

@@ -90,20 +90,24 @@ fn chat_commands_stay_within_what_the_operator_allowed() {
 #[test]
 fn a_turn_is_steered_answered_and_stopped_from_its_thread() {
     let (project, service) = (project(), Telegram::start());
-    let bot = Bot::start(&project, &service, &[]);
+    let bot = Bot::start(&project, &service, &["--allowed-user-id", &service.user_id(3)]);
     let question = call("ask_user", json!({"question": "Which colour?", "options": ["Red", "Green"]}));
     project.model.set_script([question, read("../home/.tiller/settings.json"), Reply { hang: true, ..say("Slow") }]);
     bot.say(OWNER, "Paint it");
     bot.sees("2. Green");
     bot.say(OWNER, "2");
     let [_, reject] = bot.approval();
-    bot.say(OWNER, "And be quick");
+    bot.say(3, "And be quick");
     bot.sees("still waits");
     bot.deliver(bot.event(OWNER, reject));
     project.model.wait_for_requests(3);
     assert_has(&project.results()[0], "Green");
     assert!(project.was_sent("And be quick"));
     assert_has(bot.ask("/abort"), "Stopped");
+    let audit = Run::from(project.bare(&["audit"]).output().unwrap()).stdout;
+    for (text, user) in [("Paint it", OWNER), ("And be quick", 3)] {
+        assert_has(audit.lines().find(|line| line.contains(text)).unwrap(), &service.participant_key(user));
+    }
 
     project.model.set_script([say("Afresh")]);
     bot.ask("/new");
