@@ -70,6 +70,11 @@ export interface Methods {
   "card/merge": { params: MergeCard; result: Card };
   "card/unmerge": { params: UnmergeCard; result: null };
   "card/remove": { params: RemoveCard; result: null };
+  "connector/platforms": { params: ListChatPlatforms; result: Array<ChatPlatform> };
+  "connector/start": { params: StartConnector; result: Connector };
+  "connector/list": { params: ListConnectors; result: Array<Connector> };
+  "connector/stop": { params: StopConnectors; result: Array<Connector> };
+  "connector/restart": { params: RestartConnectors; result: Array<Connector> };
   "team/start": { params: StartTeam; result: TeamTurn };
   "hub/status": { params: GetHubStatus; result: HubStatus };
   "hub/listen": { params: Listen; result: HubStatus };
@@ -316,6 +321,39 @@ export type ChainCard = { id: number, after: Array<number>, };
 export type ChangeKind = "added" | "modified" | "deleted";
 
 /**
+ * One of a platform's own flags.
+ */
+export type ChatField = { name: string, help: string, isSecret: boolean, 
+/**
+ * Its value is `true`, or it is left out.
+ */
+isSwitch: boolean, isRequired: boolean, 
+/**
+ * Most people need it.
+ */
+isUsual: boolean, };
+
+export type ChatPlatform = { name: string, title: string, 
+/**
+ * Where a user finds their id.
+ */
+userIdHelp: string, fields: Array<ChatField>, };
+
+export type ChatThread = { 
+/**
+ * What a schedule's `metadata.delivery.threadId` takes.
+ */
+threadId: string, 
+/**
+ * The start of its task's first message.
+ */
+title: string, taskId?: string | null, isRunning: boolean, 
+/**
+ * Milliseconds since the Unix epoch.
+ */
+updatedAt: number, };
+
+/**
  * What the gate would say to a command. Nothing is run.
  */
 export type CheckCommand = { command: string, mode?: Mode | null, };
@@ -404,6 +442,75 @@ replaces: string,
  * The best first.
  */
 items: Array<Completion>, };
+
+export type Connector = { 
+/**
+ * The platform's name, a colon and the bot's.
+ */
+connectorId: string, spec: ConnectorSpec, state: ConnectorState, 
+/**
+ * What last went wrong, until it is mended.
+ */
+problem?: string | null, 
+/**
+ * What to tell the platform, if it calls a webhook.
+ */
+webhookUrl?: string | null, folder: string, mode: Mode, autoApprove: AutoApprove, 
+/**
+ * The 50 latest.
+ */
+threads: Array<ChatThread>, 
+/**
+ * Threads with a turn under way.
+ */
+running: number, 
+/**
+ * Messages that are stored and not yet read.
+ */
+unread: number, 
+/**
+ * Replies that the platform has not yet taken.
+ */
+unsent: number, 
+/**
+ * What its owner should know, in the answer that started it.
+ */
+warnings: Array<string>, };
+
+/**
+ * It needs `allowedUserIds` or `hookCommand`. With both, a user must pass both.
+ */
+export type ConnectorSpec = { platform: string, 
+/**
+ * The bot's own name unless given.
+ */
+name?: string | null, allowedUserIds: Array<string>, 
+/**
+ * A shell line that is asked about every message.
+ */
+hookCommand?: string | null, 
+/**
+ * Every call of a tool is refused.
+ */
+noTools: boolean, 
+/**
+ * Where webhooks are served: 127.0.0.1 unless given.
+ */
+host?: string | null, 
+/**
+ * 8788 unless given; 0 takes a free one.
+ */
+port?: number | null, 
+/**
+ * That listener's address behind a proxy or a tunnel.
+ */
+publicUrl?: string | null, 
+/**
+ * In place of the platform's own API.
+ */
+apiUrl?: string | null, };
+
+export type ConnectorState = "connecting" | "connected" | "failed" | "stopped";
 
 /**
  * Acts on the command that a call is running. The turn goes on.
@@ -871,7 +978,11 @@ export type ListCards = {
  */
 assignment?: Assignment | null, };
 
+export type ListChatPlatforms = Record<symbol, never>;
+
 export type ListCheckpoints = { taskId: string, };
+
+export type ListConnectors = Record<symbol, never>;
 
 /**
  * All that was found, loaded or not, by kind and then in the order in which it applies.
@@ -1362,6 +1473,15 @@ content?: string | null,
  */
 hunks?: Array<number> | null, };
 
+/**
+ * Cancels their turns, and connects them again.
+ */
+export type RestartConnectors = { 
+/**
+ * A connector's id, or a platform's name. All unless given.
+ */
+which?: string | null, };
+
 export type RestartMcpServer = { name: string, };
 
 /**
@@ -1505,7 +1625,7 @@ enabled?: boolean | null, tags: Array<string>, createdBy?: string | null,
  */
 person?: string | null, 
 /**
- * Kept for its owner, and never read.
+ * Kept for its owner. Only `delivery` is read: the `adapter`, `threadId` and `userName` of a chat for its results.
  */
 metadata?: JsonValue | null, };
 
@@ -1594,7 +1714,7 @@ enabled?: boolean | null, tags: Array<string>, createdBy?: string | null,
  */
 person?: string | null, 
 /**
- * Kept for its owner, and never read.
+ * Kept for its owner. Only `delivery` is read: the `adapter`, `threadId` and `userName` of a chat for its results.
  */
 metadata?: JsonValue | null, };
 
@@ -1731,6 +1851,19 @@ export type SignOutOfMcpServer = { name: string, };
 export type StartCard = { id: number, };
 
 /**
+ * Signs the bot in, and keeps it connected until `connector/stop`. It replaces a connector of the same bot.
+ */
+export type StartConnector = { spec: ConnectorSpec, 
+/**
+ * By the names of the platform's fields. They are kept as API keys are, and no method returns them.
+ */
+values: { [key in string]: string }, 
+/**
+ * The folder, the model, and the most that a thread may do unasked. Anything else is asked in the chat.
+ */
+assignment: Assignment, };
+
+/**
  * Begins a sign-in through the browser, in place of any that is open, and tries to open its page.
  */
 export type StartSignIn = { provider: string, };
@@ -1774,6 +1907,15 @@ export type Step = { before: string, after: string, };
  * A running card goes to review, and a queued one to the backlog. A lead stops its team.
  */
 export type StopCard = { id: number, };
+
+/**
+ * Cancels their turns and forgets their credentials. Their threads go on if they are started again.
+ */
+export type StopConnectors = { 
+/**
+ * A connector's id, or a platform's name. All unless given.
+ */
+which?: string | null, };
 
 export type StopHub = { 
 /**
