@@ -4,7 +4,7 @@
 
 mod aws;
 pub(crate) mod azure;
-mod google;
+pub(crate) mod google;
 mod sigv4;
 
 use std::process::Stdio;

@@ -20,6 +20,7 @@ mod wire;
 
 pub use self::{
     catalogue::Tariff,
+    cloud::google::google_token,
     draft::{Delta, Draft, Stop},
     failure::{Failure, FailureKind},
     http::{http_client, http_client_builder},

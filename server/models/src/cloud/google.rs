@@ -50,8 +50,17 @@ impl Project {
 }
 
 pub(super) async fn sign_in() -> Result<Lease, Failure> {
-    let signed_out = |why: &str| Failure::signed_out(why, REMEDY);
-    let file = credentials_file().ok_or_else(|| signed_out("there are no Google credentials that can be read"))?;
+    let (token, expiry) = google_token(None, SCOPE).await?;
+    Ok((Credentials::Token(token), expiry))
+}
+
+/// A token and its expiry, for the content of a credentials file, or else for the default credentials. `scope` is what a
+/// service account asks for.
+pub async fn google_token(file: Option<Value>, scope: &str) -> Result<(String, Timestamp), Failure> {
+    let remedy = if file.is_some() { "Make a new key for the service account." } else { REMEDY };
+    let signed_out = |why: &str| Failure::signed_out(why, remedy);
+    let file = file.or_else(credentials_file);
+    let file = file.ok_or_else(|| signed_out("there are no Google credentials that can be read"))?;
     let field = |name: &str| escape(file[name].as_str().unwrap_or_default());
     let url = file["token_uri"].as_str().unwrap_or(TOKEN_URL);
     let form = match file["type"].as_str() {
@@ -64,13 +73,13 @@ pub(super) async fn sign_in() -> Result<Lease, Failure> {
         Some("service_account") => format!(
             "grant_type={}&assertion={}",
             escape("urn:ietf:params:oauth:grant-type:jwt-bearer"),
-            assertion(&file).ok_or_else(|| signed_out("the service account's key cannot be read"))?
+            assertion(&file, scope).ok_or_else(|| signed_out("the service account's key cannot be read"))?
         ),
         _ => {
             let mut command = Command::new(if cfg!(windows) { "gcloud.cmd" } else { "gcloud" });
             command.args(["auth", "application-default", "print-access-token"]);
             let token = output_of(&mut command).await.map_err(|why| signed_out(&why))?;
-            return Ok((Credentials::Token(token), Timestamp::now() + ASSUMED_LIFETIME));
+            return Ok((token, Timestamp::now() + ASSUMED_LIFETIME));
         }
     };
     let url: Url = url.parse().map_err(|_| signed_out("the credentials' token_uri is not an address"))?;
@@ -80,7 +89,7 @@ pub(super) async fn sign_in() -> Result<Lease, Failure> {
         return Err(signed_out(&format!("Google refused the credentials: {why}")));
     };
     let lifetime = answer["expires_in"].as_i64().map_or(ASSUMED_LIFETIME, SignedDuration::from_secs);
-    Ok((Credentials::Token(token.into()), Timestamp::now().checked_add(lifetime).unwrap_or(Timestamp::MAX)))
+    Ok((token.into(), Timestamp::now().checked_add(lifetime).unwrap_or(Timestamp::MAX)))
 }
 
 async fn exchange(url: &Url, form: String) -> reqwest::Result<Value> {
@@ -90,12 +99,12 @@ async fn exchange(url: &Url, form: String) -> reqwest::Result<Value> {
 }
 
 /// A JSON Web Token, signed with a service account's key.
-fn assertion(account: &Value) -> Option<String> {
+fn assertion(account: &Value, scope: &str) -> Option<String> {
     let key = PrivatePkcs8KeyDer::from_pem_slice(account["private_key"].as_str()?.as_bytes()).ok()?;
     let key = signature::RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok()?;
     let now = Timestamp::now().as_second();
     let header = json!({"alg": "RS256", "typ": "JWT"});
-    let claims = json!({"iss": account["client_email"], "scope": SCOPE, "aud": TOKEN_URL, "iat": now, "exp": now + ASSERTION_SECONDS});
+    let claims = json!({"iss": account["client_email"], "scope": scope, "aud": TOKEN_URL, "iat": now, "exp": now + ASSERTION_SECONDS});
     let content = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let mut signed = vec![0; key.public().modulus_len()];
     key.sign(&signature::RSA_PKCS1_SHA256, &SystemRandom::new(), content.as_bytes(), &mut signed).ok()?;
