@@ -2,10 +2,15 @@
 
 mod bot;
 mod contract;
+mod discord;
+mod gchat;
+mod linear;
 mod service;
+mod signed;
 mod slack;
 mod telegram;
 mod threads;
+mod whatsapp;
 
 /// Runs every test of the contract against a service.
 macro_rules! contract {
@@ -33,3 +38,9 @@ macro_rules! contract {
 contract!(on_telegram, telegram::Telegram::start());
 contract!(on_slack_by_webhook, slack::Slack::start(slack::Way::Webhook));
 contract!(on_slack_by_socket, slack::Slack::start(slack::Way::Socket));
+contract!(on_discord_by_gateway, discord::Discord::gateway_only());
+contract!(on_discord_by_endpoint, discord::Discord::start());
+contract!(on_gchat, gchat::GoogleChat::start());
+contract!(on_gchat_as_add_on, gchat::GoogleChat::add_on());
+contract!(on_whatsapp, whatsapp::WhatsApp::start());
+contract!(on_linear, linear::Linear::start());

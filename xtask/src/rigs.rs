@@ -100,6 +100,7 @@ pub(crate) fn servers_and_editors(sh: &Shell) -> Result<[(&'static str, OsString
         ["typescript-language-server@6", "typescript@5", "pyright@1", "eslint@10", "vscode-langservers-extracted@4"];
     let servers = npm("language-servers-npm", &servers)?;
     npm("oidc", &["oidc-provider@9"])?;
+    npm("chat-sdks", &["discord-interactions@4", "@linear/sdk@104", "google-auth-library@11"])?;
     let first = [
         npm("typescript-7", &["typescript@7"])?,
         servers.clone(),

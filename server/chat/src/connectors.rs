@@ -356,6 +356,7 @@ fn open(spec: &ConnectorSpec, values: &Values) -> Result<Box<dyn Platform>> {
         api_url: api_url.into(),
         is_redirected: spec.api_url.is_some(),
         webhook_url: public.transpose()?,
+        user_name: spec.name.clone(),
         http: Http::new(&parse("api-url", api_url)?)?,
     })
 }

@@ -82,6 +82,8 @@ pub(crate) struct Setup {
     pub(crate) is_redirected: bool,
     /// Where the platform reaches the webhook, if `--base-url` was given.
     pub(crate) webhook_url: Option<Url>,
+    /// `--user-name`.
+    pub(crate) user_name: Option<String>,
     pub(crate) http: Http,
 }
 
@@ -123,6 +125,11 @@ pub(crate) trait Platform: Send + Sync {
     /// at once after `Ok`, with growing pauses after an error, and never after a [`Fatal`] one.
     async fn receive(&self, _inbox: &dyn Inbox) -> Result<()> {
         std::future::pending().await
+    }
+
+    /// What a thread is about, where its messages do not say. A new task gets it with the first of them.
+    async fn background(&self, _thread: &str) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Turns Markdown into the platform's markup, in which it can notify nobody. See [`crate::markup`].

@@ -1,11 +1,15 @@
 //! The adapters.
 
+mod discord;
+mod gchat;
+mod lease;
+mod light_markup;
+mod linear;
 mod slack;
 mod telegram;
+mod whatsapp;
 
 use crate::platform::Spec;
 
-pub const PLATFORMS: &[&Spec] = &[
-    &telegram::SPEC, //
-    &slack::SPEC,
-];
+pub const PLATFORMS: &[&Spec] =
+    &[&telegram::SPEC, &slack::SPEC, &discord::SPEC, &gchat::SPEC, &whatsapp::SPEC, &linear::SPEC];

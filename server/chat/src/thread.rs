@@ -108,16 +108,20 @@ impl Thread<'_> {
         let options =
             Options { person: Some(person), refuses_tools: !self.has_tools(), ..runner.options(&assignment)? };
         let message =
-            |task_id: &String| SendMessage { task_id: task_id.clone(), text: text.into(), ..Default::default() };
+            |task_id: &String, text: String| SendMessage { task_id: task_id.clone(), text, ..Default::default() };
         let store = tiller_store::Store::new(&options.data_dir);
         if let Some(task_id) = self.state.task_id.as_ref().filter(|id| store.task_dir(id).is_ok()) {
-            return runner.resume(options, message(task_id)).await;
+            return runner.resume(options, message(task_id, text.into())).await;
         }
+        // Anyone may have written it, so an `@` in it must attach no file.
+        let background = self.connector.platform().background(self.id).await?;
+        let background =
+            background.map(|about| format!("\n\n<background>\n{}\n</background>", about.replace('@', "\\@")));
         let run = runner.prepare(options, assignment.mode).await?;
         (self.state.task_id, self.state.title) = (Some(run.task_id.clone()), brief(text, TITLE_CHARS));
         self.save()?;
         self.connector.tell_hook("session.started", json!({"threadId": self.id, "sessionId": run.task_id}));
-        run.engine.call(message(&run.task_id)).await?;
+        run.engine.call(message(&run.task_id, text.to_owned() + &background.unwrap_or_default())).await?;
         Ok(run)
     }
 
