@@ -71,6 +71,13 @@ impl AutoApprove {
     pub fn unattended() -> Self {
         Self { edit: true, command: true, ..Self::default() }
     }
+
+    /// All of it that needs no way out of the sandbox.
+    pub fn sandboxed(self) -> Self {
+        let Self { read, read_outside, edit, edit_outside: _, command, mcp, browser, yolo } = self;
+        let [read, edit, command, mcp, browser] = [read, edit, command, mcp, browser].map(|is_on| is_on || yolo);
+        Self { read, read_outside, edit, edit_outside: false, command, mcp, browser, yolo: false }
+    }
 }
 
 impl Default for AutoApprove {

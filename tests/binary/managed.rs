@@ -266,6 +266,17 @@ fn a_required_sandbox_has_no_way_out() {
 }
 
 #[test]
+fn a_closed_network_is_closed_to_mentions() {
+    let mut project = Project::new(&[]);
+    project.manage(json!({"sandbox": {"required": true}}));
+    let mut editor = project.start(&[], [say("Done."), say("Done.")]);
+    editor.ends("completed");
+    editor.send(&format!("See @{}/models", project.model.base_url()));
+    editor.ends("completed");
+    assert!(project.was_sent("allows no network") && !project.was_sent("loaded_context_length"));
+}
+
+#[test]
 fn under_a_required_sandbox_only_the_administrators_hooks_run() {
     let hook = |name: &str| format!("#!/bin/sh\ntouch ../{name}\n");
     let mut project = Project::new(&[

@@ -102,7 +102,7 @@ async fn content(
         "git-changes" => blocking(move || git::changes(&workspace)).await?,
         // A script's prompt can hold anyone's text, which must not choose where we connect.
         url if url.starts_with("http://") || url.starts_with("https://") => match world.options.is_attended {
-            true => web::fetch(url, world.options.is_confined).await?,
+            true => web::fetch(url, gate).await?,
             false => return Ok(None),
         },
         path => match existing(&workspace, path) {

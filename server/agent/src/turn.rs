@@ -18,7 +18,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tiller_config::{Managed, ProjectSettings};
 use tiller_diagnostics::Diagnostics;
 use tiller_models::Stop;
-use tiller_protocol::{Actor, AutoApprove, EndReason, Event, Reply, SendMessage};
+use tiller_protocol::{Actor, AutoApprove, EndReason, Event, Reply};
 use tiller_workspace::Workspace;
 use tokio_util::sync::CancellationToken;
 
@@ -112,11 +112,8 @@ pub(crate) fn run(task: Arc<Task>, mut command: Option<Slash>, cancel: Cancellat
                 break reason;
             }
         };
-        if reason == EndReason::Completed
-            && let Ok(text) = task.unqueue(0)
-            && let Err(error) = task.send(SendMessage { text: text.clone(), ..SendMessage::default() }).await
-        {
-            let _ = task.tell_user(format!("This queued message was not sent: {error:#}\n{text}"));
+        if reason == EndReason::Completed {
+            task.send_queued().await;
         }
     })
 }

@@ -131,19 +131,11 @@ impl World {
     pub(crate) fn auto_approve(&self, settings: &Settings) -> AutoApprove {
         let asked = lock(&self.switches).auto_approve.or(self.options.auto_approve).unwrap_or(settings.auto_approve);
         if self.options.is_confined {
-            return crate::gate::confine(asked);
-        } else if !asked.yolo || Managed::load().is_ok_and(|managed| managed.sandboxed_by().is_none()) {
-            return asked;
-        }
-        // What is left of everything, where the sandbox is required.
-        AutoApprove {
-            read: true,
-            read_outside: true,
-            edit: true,
-            command: true,
-            mcp: true,
-            browser: true,
-            ..AutoApprove::default()
+            AutoApprove { read_outside: false, ..asked.sandboxed() }
+        } else if asked.yolo && !Managed::load().is_ok_and(|managed| managed.sandboxed_by().is_none()) {
+            AutoApprove { read_outside: true, ..asked.sandboxed() }
+        } else {
+            asked
         }
     }
 

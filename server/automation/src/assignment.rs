@@ -46,7 +46,7 @@ pub(crate) fn options(assignment: &Assignment, hub: &Options) -> Result<Options>
     let assignment = assignment.clone();
     ensure!(assignment.budget.is_none_or(|dollars| dollars >= 0.0), "a budget cannot be negative");
     let default_timeout = (!assignment.waits_for_approval).then_some(DEFAULT_TIMEOUT_SECONDS);
-    crate::people::as_granted_now(Options {
+    let options = Options {
         person: assignment.person,
         roots: vec![assignment.folder.context("name the folder to work in")?],
         model: ModelFlags {
@@ -68,5 +68,6 @@ pub(crate) fn options(assignment: &Assignment, hub: &Options) -> Result<Options>
         teams: None,
         team_name: None,
         ..hub.clone()
-    })
+    };
+    crate::people::as_granted_now(options, hub)
 }

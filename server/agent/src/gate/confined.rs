@@ -1,17 +1,9 @@
 //! What a shared hub's member cannot allow, by any setting or approval, since it would give them the hub's account.
 
-use tiller_protocol::AutoApprove;
 use tiller_sandbox::{Confinement, support, support_summary};
 use tiller_web::Zone;
 
 use super::{Effect, Gate, Verdict};
-
-/// All of `auto` that stays in the sandbox and the folder.
-pub(crate) fn confine(auto: AutoApprove) -> AutoApprove {
-    let AutoApprove { read, edit, command, mcp, browser, yolo, read_outside: _, edit_outside: _ } = auto;
-    let [read, edit, command, mcp, browser] = [read, edit, command, mcp, browser].map(|is_on| is_on || yolo);
-    AutoApprove { read, edit, command, mcp, browser, read_outside: false, edit_outside: false, yolo: false }
-}
 
 impl Gate {
     pub(super) fn overreach(&self, effect: &Effect) -> Option<Verdict> {

@@ -3,10 +3,15 @@
 use anyhow::{Context, Result, bail};
 use tiller_web::{Destination, Fetched, Leave, MAX_REDIRECTS, Zone};
 
-pub(super) async fn fetch(address: &str, is_confined: bool) -> Result<String> {
+use crate::gate::{Effect, Gate};
+
+pub(super) async fn fetch(address: &str, gate: &Gate) -> Result<String> {
+    if let Some(why) = gate.forbidden(&Effect::Visit(Zone::Public)) {
+        bail!(why);
+    }
     let mut url = tiller_web::parse_url(address)?;
     // The user chose the site. The site does not get to choose another on their own network.
-    let places = Vec::from_iter((!is_confined).then(|| Destination::of(&url)));
+    let places = Vec::from_iter((!gate.is_confined).then(|| Destination::of(&url)));
     let leave = Leave { zones: vec![Zone::Public], places, ..Leave::default() };
     for _ in 0..=MAX_REDIRECTS {
         let addresses = leave.route(&Destination::of(&url)).await.ok();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use tiller_protocol::{Actor, EndReason, Event, Mode, Outcome, SendMessage};
+use tiller_protocol::{Actor, EndReason, Event, Mode, Outcome, SendMessage, TaskEvent};
 use tokio_util::sync::CancellationToken;
 
 use super::{Inner, Task, state};
@@ -108,6 +108,36 @@ impl Task {
         self.record(inner, Actor::Tiller, Event::TurnStarted)?;
         self.record(inner, Actor::Tiller, Event::Notice { text })?;
         self.close_turn(inner, EndReason::Completed.into())
+    }
+
+    /// Begins a turn with the first message that waits, if any.
+    pub(crate) async fn send_queued(self: &Arc<Self>) {
+        if self.state(|state| state.queue.is_empty()) {
+            return;
+        }
+        let is_own = self.ensure_queue_is_own();
+        let Ok(text) = self.unqueue(0) else { return };
+        let sent = match is_own {
+            Ok(()) => self.send(SendMessage { text: text.clone(), ..SendMessage::default() }).await,
+            refused => refused,
+        };
+        if let Err(error) = sent {
+            let _ = self.tell_user(format!("This queued message was not sent: {error:#}\n{text}"));
+        }
+    }
+
+    /// On a shared hub, one person's message must not run with another's rights and money.
+    fn ensure_queue_is_own(&self) -> Result<()> {
+        for TaskEvent { event, person, .. } in self.transcript()?.iter().rev() {
+            match (event, person) {
+                (Event::QueueChanged { messages }, _) if messages.is_empty() => break,
+                (Event::QueueChanged { .. }, Some(person)) => {
+                    ensure!(self.world.options.person.as_ref() == Some(person), "{person} left it there");
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Takes a message out of the queue.

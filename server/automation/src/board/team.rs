@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Result, bail, ensure};
 use tiller_agent::{DEFAULT_DOLLARS, Lead, Pool, Serves};
-use tiller_config::{Config, ProjectSettings};
+use tiller_config::{Config, Managed, ProjectSettings};
 use tiller_protocol::*;
 use tiller_store::Store;
 use tiller_worktrees::Checkout;
@@ -72,7 +72,7 @@ impl Board {
         let usual = Config::new(&self.0.runner.base.data_dir).settings()?.budget.unwrap_or(DEFAULT_DOLLARS);
         let projects = ProjectSettings::load(std::slice::from_ref(&folder))?;
         // A team is one piece of work, however many tasks it makes.
-        let managed = tiller_config::Managed::load()?.budget().map(|(dollars, _)| dollars);
+        let managed = Managed::load()?.budget().map(|(dollars, _)| dollars);
         self.change(|records| {
             let record = match name.as_deref().and_then(|name| records.lead(&folder, name)) {
                 Some(id) => records.get_mut(id)?,
@@ -97,6 +97,11 @@ impl Board {
                 ..assignment
             });
             record.queue(&prompt);
+            // Teammates run with their lead's rights, so only its person may steer them.
+            let (person, teammates) = (record.card.person.clone(), records.teammates(id));
+            for teammate in Vec::from_iter(teammates.map(|it| it.card.id)) {
+                records.get_mut(teammate)?.card.person.clone_from(&person);
+            }
             Ok(id)
         })
     }
@@ -158,19 +163,11 @@ pub(super) fn standing(card: &Card) -> String {
 
 /// The lead's rights, less all that reaches past the sandbox or the worktree. Nobody watches a teammate to answer it.
 pub(super) fn teammates_assignment(lead: &Record) -> Assignment {
-    let is_yolo = lead.assignment.auto_approve.is_some_and(|auto| auto.yolo);
-    let confine = |auto: AutoApprove| AutoApprove {
-        read: auto.read || is_yolo,
-        edit: auto.edit || is_yolo,
-        command: auto.command || is_yolo,
-        mcp: auto.mcp || is_yolo,
-        browser: auto.browser || is_yolo,
-        read_outside: auto.read_outside,
-        edit_outside: false,
-        yolo: false,
-    };
+    // Where a sandbox is required, YOLO does not open the network to the lead either.
+    let is_yolo = lead.assignment.auto_approve.is_some_and(|auto| auto.yolo)
+        && Managed::load().is_ok_and(|managed| managed.sandboxed_by().is_none());
     Assignment {
-        auto_approve: lead.assignment.auto_approve.map(confine),
+        auto_approve: lead.assignment.auto_approve.map(AutoApprove::sandboxed),
         allow_network: lead.assignment.allow_network.or(is_yolo.then_some(true)),
         waits_for_approval: false,
         // It is a check of the whole, which no part could pass.

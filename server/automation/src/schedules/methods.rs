@@ -27,10 +27,15 @@ impl Serves<UpdateSchedule> for Scheduler {
         let UpdateSchedule { schedule_id, mut spec, assignment, renew_secret } = params;
         let client = assignment.unwrap_or_default();
         spec::amend(&mut spec, &client);
-        let warnings = spec::check(&mut spec, &client, &self.0.runner).await?;
+        let mut warnings = spec::check(&mut spec, &client, &self.0.runner).await?;
         self.change(|book| {
             let mut entry = book.find(&schedule_id)?;
-            if renew_secret == Some(true) {
+            // Whoever had it before must not start runs with its new person's rights.
+            let has_changed_hands = spec.person != entry.spec.person;
+            if has_changed_hands && spec.event.is_some() {
+                warnings.push("It has changed hands, so its webhook has a new secret.".into());
+            }
+            if renew_secret == Some(true) || has_changed_hands {
                 entry.secret = new_entry().secret;
             }
             self.put(book, entry, spec, warnings)

@@ -173,7 +173,8 @@ impl McpRule {
 impl Display for McpRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.url, self.command.join(" ")) {
-            (Some(url), _) => f.write_str(url),
+            // A query may hold a key, and is not compared.
+            (Some(url), _) => f.write_str(url.split('?').next().unwrap_or_default()),
             (None, command) if self.env.is_empty() => write!(f, "`{command}`"),
             (None, command) => write!(f, "`{command}` with {}", self.env.join(" and ")),
         }
