@@ -15,7 +15,7 @@ use std::{
 
 pub use self::{
     memory::return_memory_soon,
-    os::{Tether, socket, start_own_session},
+    os::{Tether, real, socket, start_own_session},
 };
 
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(50);

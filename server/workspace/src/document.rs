@@ -58,7 +58,7 @@ impl Document {
             Ok(file) if file.is_file() => {}
             _ => return Ok(None),
         }
-        let bytes = fs::read(&place.path).map_err(|error| place.io(error))?;
+        let bytes = place.bytes()?;
         let text = catch_unwind(|| extract(&bytes)).unwrap_or_else(|_| Err(damaged("its reader failed")));
         let text = text.map_err(|why| {
             Error::Refused(format!("{label} cannot be read: {why}. Ask the user for a copy as text."))

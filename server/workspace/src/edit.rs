@@ -14,7 +14,10 @@ use similar::DiffTag;
 use tiller_protocol::FileDiff;
 
 use crate::{
-    CellEdit, Error, Hunk, Place, Result, Workspace, diff::line_changes, file_diff, fingerprint, refuse, save::save,
+    CellEdit, Error, Hunk, Place, Result, Workspace,
+    diff::line_changes,
+    file_diff, fingerprint, refuse,
+    save::{remove, save},
     text::lines,
 };
 
@@ -141,9 +144,8 @@ impl PendingEdit {
     pub fn save(&self) -> Result<()> {
         let path = &self.place.path;
         let saved = match &self.bytes {
-            None => fs::remove_file(path),
-            Some(bytes) => save(path, bytes)
-                .and_then(|()| self.permissions.clone().map_or(Ok(()), |it| fs::set_permissions(path, it))),
+            None => remove(path),
+            Some(bytes) => save(path, bytes, self.permissions.clone()),
         };
         saved.map_err(|error| self.place.io(error))
     }

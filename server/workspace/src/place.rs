@@ -1,9 +1,12 @@
 //! Where a path really leads, and what kind of place that is.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, Read},
     path::{Component, Path, PathBuf},
 };
+
+use tiller_platform::real;
 
 use crate::{Error, IGNORE_FILE, Result, Workspace, hidden::is_build_folder, refuse};
 
@@ -42,6 +45,12 @@ pub struct Place {
 }
 
 impl Place {
+    pub(crate) fn bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        real::open(&self.path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(|error| self.io(error))?;
+        Ok(bytes)
+    }
+
     pub(crate) fn io(&self, cause: io::Error) -> Error {
         Error::Io { label: self.label.clone(), cause }
     }

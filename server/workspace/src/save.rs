@@ -1,42 +1,60 @@
-//! Writing a file so that it stays the same file, and is never seen half written.
+//! Writing a file so that it stays the same file, and is never seen half written. Paths here have no links left in them.
 
 use std::{
-    fs::{self, File, Metadata},
-    io::{self, Write},
-    path::{Path, PathBuf},
+    ffi::{OsStr, OsString},
+    fs::{File, Metadata, Permissions},
+    io::{self, Seek, SeekFrom, Write},
+    path::Path,
 };
+
+use tiller_platform::real::Folder;
 
 use crate::fingerprint;
 
-/// `path` has no links left in it.
-pub(crate) fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    fs::create_dir_all(path.with_file_name(""))?;
-    remove_leftover(path);
-    let twin = twin_of(path);
+/// With no `permissions`, a file keeps those that it has.
+pub(crate) fn save(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
+    let ((folder, name), twin) = (split(path)?, twin_of(path));
+    let folder = Folder::make(folder)?;
+    let existing = match folder.metadata(name) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        found => Some(found?),
+    };
+    let _ = folder.remove(&twin);
     let replaced = (|| {
-        let Some(mut file) = create_like(&twin, existing.as_ref())? else { return overwrite(path, bytes) };
+        let Some(mut file) = create_like(&folder, &twin, existing.as_ref())? else {
+            return overwrite(folder.open_to_write(name)?, bytes);
+        };
+        permissions.map(|permissions| file.set_permissions(permissions)).transpose()?;
         file.write_all(bytes)?;
         drop(file);
-        tiller_platform::patiently(|| fs::rename(&twin, path))
+        folder.rename(&twin, name)
     })();
-    remove_leftover(path);
+    let _ = folder.remove(&twin);
     replaced
+}
+
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    let (folder, name) = split(path)?;
+    Folder::open(folder)?.remove(name)
 }
 
 /// Removes what a save of `path` left behind, if its process was killed.
 pub fn remove_leftover(path: &Path) {
-    let _ = fs::remove_file(twin_of(path));
+    let _ = remove(&path.with_file_name(twin_of(path)));
 }
 
-fn twin_of(path: &Path) -> PathBuf {
-    path.with_file_name(format!(".tiller-{}.tmp", fingerprint(path.as_os_str().as_encoded_bytes())))
+fn split(path: &Path) -> io::Result<(&Path, &OsStr)> {
+    path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory.into())
+}
+
+fn twin_of(path: &Path) -> OsString {
+    format!(".tiller-{}.tmp", fingerprint(path.as_os_str().as_encoded_bytes())).into()
 }
 
 /// A new file that can take the place of `original`, or `None` if none could.
-fn create_like(path: &Path, original: Option<&Metadata>) -> io::Result<Option<File>> {
-    let Some(original) = original else { return File::create_new(path).map(Some) };
-    let Ok(file) = File::create_new(path) else { return Ok(None) };
+fn create_like(folder: &Folder, name: &OsStr, original: Option<&Metadata>) -> io::Result<Option<File>> {
+    let Some(original) = original else { return folder.create_new(name).map(Some) };
+    let Ok(file) = folder.create_new(name) else { return Ok(None) };
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
@@ -50,14 +68,40 @@ fn create_like(path: &Path, original: Option<&Metadata>) -> io::Result<Option<Fi
 }
 
 /// Writes in place. The file grows first, so a full disk is met before any old byte is lost.
-fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut end = File::options().append(true).open(path)?;
-    let length = end.metadata()?.len();
-    let mut file = File::options().write(true).open(path)?;
-    if let Err(error) = end.write_all(bytes.get(length as usize..).unwrap_or_default()) {
+fn overwrite(mut file: File, bytes: &[u8]) -> io::Result<()> {
+    let length = file.seek(SeekFrom::End(0))?;
+    if let Err(error) = file.write_all(bytes.get(length as usize..).unwrap_or_default()) {
         file.set_len(length)?;
         return Err(error);
     }
+    file.rewind()?;
     file.write_all(bytes)?;
     file.set_len(bytes.len() as u64)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::{fs, os::unix::fs::symlink};
+
+    use super::*;
+    use crate::Workspace;
+
+    #[test]
+    fn a_link_that_appears_after_a_path_was_judged_is_not_followed() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [inside, outside] = ["inside", "outside"].map(|name| scratch.path().canonicalize().unwrap().join(name));
+        [&inside, &outside].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        fs::write(outside.join("key"), "secret").unwrap();
+        let workspace = Workspace::open(vec![inside.clone()]).unwrap();
+        let places = ["file", "folder/key", "folder/deep/new"].map(|name| workspace.locate(name).unwrap());
+
+        symlink(outside.join("key"), inside.join("file")).unwrap();
+        symlink(&outside, inside.join("folder")).unwrap();
+        for place in places {
+            assert!(place.bytes().is_err() && save(&place.path, b"mine", None).is_err(), "{}", place.label);
+            let _ = remove(&place.path);
+        }
+        assert_eq!(outside.read_dir().unwrap().count(), 1);
+        assert_eq!(fs::read_to_string(outside.join("key")).unwrap(), "secret");
+    }
 }

@@ -10,12 +10,11 @@ mod tests;
 
 use std::{
     ffi::OsStr,
-    fs::File,
     io::{self, Read},
     iter,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     thread,
@@ -27,6 +26,7 @@ use ignore::{
     WalkState,
     overrides::{Override, OverrideBuilder},
 };
+use tiller_platform::{lock, real};
 
 pub use self::index::{Index, Reading};
 use self::{
@@ -224,7 +224,7 @@ impl Hunt<'_> {
     /// Hands the file to `search`, unless its filter rules it out.
     fn read(&self, path: &Path, way: Way, search: &mut dyn FnMut(&mut dyn Read) -> io::Result<()>) -> io::Result<()> {
         let (Way::Listed(folder, name), Some((index, onlooker))) = (way, &self.workspace.index) else {
-            return search(&mut File::open(path)?);
+            return search(&mut real::open(path)?);
         };
         match folder.stamp(name).and_then(|stamp| index.admits(stamp, &self.query)) {
             Some(false) => Ok(()),
@@ -251,10 +251,6 @@ fn share_out(count: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Syn
         (1..threads).for_each(|_| drop(scope.spawn(run)));
         run();
     });
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Most of a search's time is system calls, and a small file that is read whole takes the fewest.

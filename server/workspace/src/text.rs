@@ -41,7 +41,7 @@ impl TextFile {
             }
             Ok(_) => {}
         }
-        match Self::decode(fs::read(&place.path).map_err(|error| place.io(error))?) {
+        match Self::decode(place.bytes()?) {
             None => refuse(format!("{label} is a binary file, not text.")),
             file => Ok(file),
         }

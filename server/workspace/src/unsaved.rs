@@ -31,7 +31,7 @@ impl Workspace {
 
     /// Writes the user's unsaved text to its file.
     pub fn save_typing(&self, place: &Place) -> Result<()> {
-        self.load(place)?.map_or(Ok(()), |file| save(&place.path, &file.bytes).map_err(|error| place.io(error)))
+        self.load(place)?.map_or(Ok(()), |file| save(&place.path, &file.bytes, None).map_err(|error| place.io(error)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `@picture.png`.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -21,7 +21,7 @@ pub(super) fn is_image(path: &Path) -> bool {
 /// As a `data:` URL. Its type is told by its bytes, since providers check that and names often lie.
 pub(super) fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(READ_BYTES).read_to_end(&mut bytes))?;
+    tiller_platform::real::open(path).and_then(|file| file.take(READ_BYTES).read_to_end(&mut bytes))?;
     let kind = match imagesize::image_type(&bytes) {
         Ok(ImageType::Png) => "png",
         Ok(ImageType::Jpeg) => "jpeg",

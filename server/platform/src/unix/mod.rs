@@ -1,3 +1,4 @@
+pub mod real;
 pub mod socket;
 
 use std::{io, os::unix::process::CommandExt};

@@ -1,3 +1,4 @@
+pub mod real;
 mod security;
 pub mod socket;
 mod tether;

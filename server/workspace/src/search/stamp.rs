@@ -126,7 +126,7 @@ mod os {
 
     impl OpenFolder {
         pub(in crate::search) fn new(path: &Path) -> Option<Self> {
-            rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok().map(Self)
+            tiller_platform::real::Folder::open(path).ok().map(|folder| Self(folder.0))
         }
 
         /// Only to compare with one that a [`super::Stamper`] gave.
