@@ -105,10 +105,12 @@ impl Checkpoints {
         })
     }
 
-    /// The bytes on each side of a change.
-    pub fn contents(&self, change: &Change) -> Result<Contents> {
-        self.reading([], |Snapshots { objects, .. }| {
-            Ok(Contents { before: change.before.bytes(objects)?, after: change.after.bytes(objects)? })
+    /// Gives the bytes on each side of any change. The store is opened once for all of them.
+    pub fn contents(&self) -> Result<impl FnMut(&Change) -> Result<Contents>> {
+        let (lock, mut objects) = self.scanner.repository.objects()?;
+        Ok(move |Change { before, after, .. }: &Change| {
+            let _held = &lock;
+            Ok(Contents { before: before.bytes(&mut objects)?, after: after.bytes(&mut objects)? })
         })
     }
 

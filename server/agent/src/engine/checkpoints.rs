@@ -35,18 +35,20 @@ impl Serves<DiffCheckpoint> for Engine {
         let roots = history::state_at(&events, 1).roots;
         let workspace = Workspace::unfiltered(roots.clone());
         let compare = move |checkpoints: &mut Checkpoints| {
-            let mut room = DIFF_BYTES;
-            checkpoints
-                .net_changes(&steps)?
-                .iter()
-                .map(|change| diff(checkpoints, &workspace, change, &mut room))
-                .collect()
+            let (changes, mut room) = (checkpoints.net_changes(&steps)?, DIFF_BYTES);
+            let mut contents = checkpoints.contents()?;
+            changes.iter().map(|change| diff(change, || Ok(contents(change)?), &workspace, &mut room)).collect()
         };
         Snapshots::new(&self.world, &task_id).with(roots, compare).await
     }
 }
 
-fn diff(checkpoints: &Checkpoints, workspace: &Workspace, change: &Change, room: &mut usize) -> Result<FileDiff> {
+fn diff(
+    change: &Change,
+    contents: impl FnOnce() -> Result<Contents>,
+    workspace: &Workspace,
+    room: &mut usize,
+) -> Result<FileDiff> {
     let diff = |before: Option<&str>, after: Option<&str>| FileDiff {
         kind: restore::kind(change.kind),
         ..file_diff(&change.path, workspace.label(&change.path), before, after)
@@ -55,7 +57,7 @@ fn diff(checkpoints: &Checkpoints, workspace: &Workspace, change: &Change, room:
     if *room == 0 {
         return unshown("Not shown: the comparison is too large");
     }
-    let Contents { before, after } = checkpoints.contents(change)?;
+    let Contents { before, after } = contents()?;
     *room = room.saturating_sub([&before, &after].into_iter().flatten().map(Vec::len).sum());
     match [before, after].map(|side| side.map(TextFile::decode)) {
         [Some(None), _] | [_, Some(None)] => unshown("Binary file"),
