@@ -63,21 +63,28 @@ impl Store {
         // A damaged task may have lost its folder, and should not vanish for that.
         let (is_among, ids) = narrowing(among);
         let sql = format!(
-            "SELECT summary FROM tasks
+            "SELECT summary, stamp FROM tasks
             WHERE {is_among} AND (?2 IS NULL OR folder IN (?2, ''))
               AND NOT EXISTS (SELECT 1 FROM json_each(?3) WHERE instr(words, value) = 0)
             ORDER BY updated DESC LIMIT ?4"
         );
         let mut select = db.prepare(&sql).at(&path)?;
-        let rows = select.query_map(params![ids, folder.map(Path::to_string_lossy), words, limit], |row| row.get(0));
-        let rows: Vec<String> = rows.and_then(Iterator::collect).at(&path)?;
-        let mut tasks: Vec<TaskSummary> = rows.iter().filter_map(|row| serde_json::from_str(row).ok()).collect();
-        for task in tasks.iter_mut().filter(|task| task.ended.is_none()) {
-            if log::try_lock(&self.tasks_dir().join(&task.task_id)).is_ok_and(|lock| lock.is_some()) {
-                (task.ended, task.is_waiting) = (Some(EndReason::Interrupted), false);
+        let given = params![ids, folder.map(Path::to_string_lossy), words, limit];
+        let rows = select.query_map(given, |row| Ok((row.get(0)?, row.get(1)?)));
+        let rows: Vec<(String, String)> = rows.and_then(Iterator::collect).at(&path)?;
+        let current = |(summary, indexed): (String, String)| {
+            let mut task: TaskSummary = serde_json::from_str(&summary).ok()?;
+            let dir = self.tasks_dir().join(&task.task_id);
+            if task.ended.is_none() && log::try_lock(&dir).is_ok_and(|lock| lock.is_some()) {
+                // Its owner may have finished and left since the log was indexed.
+                if stamp(&dir) != indexed {
+                    task = self.summarise(&task.task_id)?.0;
+                }
+                (task.ended, task.is_waiting) = (task.ended.or(Some(EndReason::Interrupted)), false);
             }
-        }
-        Ok(tasks)
+            Some(task)
+        };
+        Ok(rows.into_iter().filter_map(current).collect())
     }
 
     /// Of all tasks, or only of those `among` some ids.
