@@ -60,6 +60,11 @@ export interface Methods {
   "import/cline": { params: ImportCline; result: ImportReport };
   "audit/export": { params: ExportAudit; result: AuditPage };
   "usage/list": { params: ListUsage; result: Array<UsageRow> };
+  "batch/start": { params: StartBatch; result: Batch };
+  "batch/list": { params: ListBatches; result: Array<Batch> };
+  "batch/get": { params: GetBatch; result: Batch };
+  "batch/cancel": { params: CancelBatch; result: null };
+  "batch/result": { params: GetBatchResult; result: BatchResult };
   "card/list": { params: ListCards; result: Array<Card> };
   "card/add": { params: AddCard; result: Card };
   "card/start": { params: StartCard; result: null };
@@ -257,7 +262,70 @@ browser: boolean,
  */
 yolo: boolean, };
 
+/**
+ * Times are milliseconds since the Unix epoch.
+ */
+export type Batch = { batchId: string, 
+/**
+ * The start of the prompt.
+ */
+title: string, 
+/**
+ * Who started it, on a shared hub.
+ */
+person?: string | null, createdAt: number, 
+/**
+ * By then every repository has its result.
+ */
+endedAt?: number | null, budget: number, branch?: string | null, entries: Array<BatchEntry>, };
+
+/**
+ * How far one repository is.
+ */
+export type BatchEntry = { repository: string, status: BatchStatus, 
+/**
+ * More than one if a hub or a worker died.
+ */
+attempts: number, 
+/**
+ * What counts against the budget, for all attempts. One that died counts at the most that it can have cost.
+ */
+costUsd: number, 
+/**
+ * On the machine that ran it.
+ */
+taskId?: string | null, changedFiles: number, 
+/**
+ * The start of what went wrong or was refused.
+ */
+message?: string | null, };
+
+export type BatchResult = { 
+/**
+ * The model's last reply.
+ */
+answer: string, 
+/**
+ * All of what went wrong or was refused.
+ */
+message?: string | null, 
+/**
+ * The commit that the task began from.
+ */
+base?: string | null, 
+/**
+ * For `git apply`. A task that was stopped may have one too.
+ */
+patch?: string | null, };
+
+export type BatchStatus = "waiting" | "running" | "changed" | "unchanged" | "failed" | "overBudget" | "cancelled";
+
 export type BuiltInTool = { name: string, description: string, };
+
+/**
+ * The results that it has are kept.
+ */
+export type CancelBatch = { batchId: string, };
 
 export type CancelPull = Record<symbol, never>;
 
@@ -803,6 +871,14 @@ export type FoundProblems = { problems: Array<Problem>,
  */
 unchecked: Array<string>, };
 
+export type GetBatch = { batchId: string, };
+
+export type GetBatchResult = { batchId: string, 
+/**
+ * Among the batch's entries.
+ */
+index: number, };
+
 export type GetHubStatus = Record<symbol, never>;
 
 export type GetSchedule = { scheduleId: string, };
@@ -966,6 +1042,11 @@ extensions: Array<string>,
  * It starts only in a project that has one of these files. Empty means in any.
  */
 configFiles: Array<string>, disabled: boolean, };
+
+/**
+ * The latest first.
+ */
+export type ListBatches = { limit: number, };
 
 /**
  * The tools that an agent definition can list, beside those of MCP servers and plugins.
@@ -1577,6 +1658,10 @@ runAt?: string | null, event?: EventTrigger | null,
  */
 timezone?: string | null, workspaceRoot?: string | null, 
 /**
+ * Only on Temporal, where each run is a batch: git URLs, or paths on the workers.
+ */
+repositories?: Array<string> | null, 
+/**
  * A folder in the workspace that the model is told to work in.
  */
 cwd?: string | null, mode: ScheduleMode, 
@@ -1665,6 +1750,10 @@ runAt?: string | null, event?: EventTrigger | null,
  * An IANA name. The hub's own unless given.
  */
 timezone?: string | null, workspaceRoot?: string | null, 
+/**
+ * Only on Temporal, where each run is a batch: git URLs, or paths on the workers.
+ */
+repositories?: Array<string> | null, 
 /**
  * A folder in the workspace that the model is told to work in.
  */
@@ -1844,6 +1933,31 @@ isOffered: boolean, visitor?: Visitor | null, };
  * Forgets a server's tokens.
  */
 export type SignOutOfMcpServer = { name: string, };
+
+/**
+ * Each repository is cloned, so no checkout changes.
+ */
+export type StartBatch = { 
+/**
+ * Its budget is for the whole batch: $20 unless given.
+ */
+assignment: Assignment, 
+/**
+ * Git URLs, or paths from the assignment's folder.
+ */
+repositories: Array<string>, 
+/**
+ * Push each finished change to its repository, as a new branch of this name.
+ */
+branch?: string | null, 
+/**
+ * Dollars for one attempt at one repository. Unless given, the setting for a task.
+ */
+budgetEach?: number | null, 
+/**
+ * How many repositories are worked on at once.
+ */
+parallel?: number | null, };
 
 /**
  * Starts a card of the backlog, or goes on with one that was stopped.

@@ -12,6 +12,11 @@ use crate::{AutoApprove, Mode, ProviderSettings};
 macro_rules! with_hub_methods {
     ($then:ident) => {
         $then! {
+            "batch/start" StartBatch -> Batch: Member,
+            "batch/list" ListBatches -> Vec<Batch>: Viewer,
+            "batch/get" GetBatch -> Batch: Viewer,
+            "batch/cancel" CancelBatch -> (): Member,
+            "batch/result" GetBatchResult -> BatchResult: Viewer,
             "card/list" ListCards -> Vec<Card>: Viewer,
             "card/add" AddCard -> Card: Member,
             "card/start" StartCard -> (): Member,

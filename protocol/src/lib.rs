@@ -15,6 +15,7 @@ macro_rules! wire {
 mod answer;
 mod audit;
 mod auth;
+mod batches;
 mod board;
 mod checkpoints;
 #[cfg(feature = "codegen")]
@@ -38,9 +39,9 @@ mod upkeep;
 mod usage;
 
 pub use self::{
-    answer::*, audit::*, auth::*, board::*, checkpoints::*, connectors::*, editor::*, events::*, extensions::*, hub::*,
-    import::*, mcp::*, methods::*, plugins::*, policy::*, providers::*, roles::*, schedules::*, session::*,
-    settings::*, upkeep::*, usage::*,
+    answer::*, audit::*, auth::*, batches::*, board::*, checkpoints::*, connectors::*, editor::*, events::*,
+    extensions::*, hub::*, import::*, mcp::*, methods::*, plugins::*, policy::*, providers::*, roles::*, schedules::*,
+    session::*, settings::*, upkeep::*, usage::*,
 };
 
 /// Named in the `initialize` result. It rises only when an existing message changes its meaning.

@@ -22,6 +22,8 @@ pub struct ScheduleSpec {
     /// An IANA name. The hub's own unless given.
     pub timezone: Option<String>,
     pub workspace_root: Option<PathBuf>,
+    /// Only on Temporal, where each run is a batch: git URLs, or paths on the workers.
+    pub repositories: Option<Vec<String>>,
     /// A folder in the workspace that the model is told to work in.
     pub cwd: Option<PathBuf>,
     pub mode: ScheduleMode,

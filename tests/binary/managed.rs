@@ -25,12 +25,6 @@ impl Project {
     fn attempt(&self, args: &[&str]) -> Run {
         self.bare(args).output().unwrap().into()
     }
-
-    /// What the scripted server has charged, by its own count.
-    fn billed(&self) -> f64 {
-        let (prompt, output) = self.model.billed_tokens();
-        (prompt as f64 + output as f64 * 100.0) / 1e6
-    }
 }
 
 fn costly() -> impl Iterator<Item = Reply> {

@@ -1,6 +1,7 @@
 //! A sealed world for one test: a project, an empty home, a scripted model, and the binary.
 
 mod editor;
+pub(crate) mod fleet;
 mod hub;
 mod site;
 

@@ -1,6 +1,6 @@
 //! The terminal interface, driven by keys and judged by what a terminal would show.
 
-mod terminal;
+pub(crate) mod terminal;
 
 use self::terminal::*;
 use crate::rig::*;

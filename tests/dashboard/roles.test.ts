@@ -14,7 +14,7 @@ import { Client, FORBIDDEN, sharedScenario } from "./sharedHub";
 const ROLES: Role[] = ["viewer", "member", "admin"];
 /** Stated apart from the protocol's table, so that a slip there shows here. */
 const ONLY_READS =
-  /^(initialized?|shutdown|exit|\$\/cancelRequest)$|\/(list|get|open|export|diff|status|runs|stats|history|describe|report)$/;
+  /^(initialized?|shutdown|exit|\$\/cancelRequest)$|\/(list|get|open|export|diff|status|runs|stats|history|describe|report|result)$/;
 const FOR_ADMINS =
   /^(settings\/update|model\/|auth\/|mcp\/|plugin\/|extension\/|import\/|doctor\/|audit\/|textDocument\/|workspace\/|policy\/trust|hub\/(stop|listen)|task\/delete|schedule\/import)/;
 
@@ -86,6 +86,9 @@ sharedScenario("a member's parameters reach no further than their role", async (
   for (const asked of [...beyond, ...models, { mode: "yolo" }, { mode: { yolo: null } }]) {
     await refuses(member, "schedule/create", { spec: { ...spec, ...asked } }, /only an admin/);
   }
+  const batch = { assignment: { prompt: "Go." }, repositories: [folder] };
+  await refuses(member, "batch/start", { ...batch, branch: "mine" }, /only an admin/);
+  await refuses(member, "batch/start", { ...batch, repositories: [scratch] }, /not one of your folders/);
   await refuses(member, "policy/autoApprove", { autoApprove: { yolo: true } }, /only an admin/);
   await refuses(member, "hub/run", [{ prompt: "Go.", folder: scratch }], /must be an object/);
   await refuses(member, "hub/run", { assignment: ["Go.", scratch] }, /not one of your folders/);

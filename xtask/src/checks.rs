@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{built, dashboard, desktop, dist, extension, llama, rigs, target_folder, workflows};
+use crate::{built, dashboard, desktop, dist, extension, llama, rigs, target_folder, temporal, workflows};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -13,6 +13,12 @@ pub(crate) struct Test {
     /// Instead, build the desktop app and test it under Xvfb
     #[arg(long)]
     desktop: bool,
+    /// Instead, build tiller-worker, test it against a real Temporal server, and run clippy on it
+    #[arg(long)]
+    temporal: bool,
+    /// With --temporal, measure throughput instead
+    #[arg(long, requires = "temporal")]
+    bench: bool,
     /// Instead, install the latest commit with cargo, and the packages of `dist`, and run a task with each
     #[arg(long, value_enum, value_name = "PROFILE", num_args = 0..=1, default_missing_value = "release")]
     packages: Option<dist::Profile>,
@@ -25,6 +31,9 @@ impl Test {
         }
         if self.desktop {
             return desktop::check(sh);
+        }
+        if self.temporal {
+            return temporal::check(sh, self.bench);
         }
         rigs::system_programs(sh)?;
         dashboard::bundle(sh)?;
@@ -67,6 +76,7 @@ impl Test {
 
 pub(crate) fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo fmt --check --manifest-path worker/Cargo.toml").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --locked -- --deny warnings").run()?;
     rigs::node_packages(sh)?;
     cmd!(sh, "npm run lint").run()?;

@@ -11,6 +11,7 @@ mod extension;
 mod llama;
 mod race;
 mod rigs;
+mod temporal;
 mod workflows;
 
 use clap::Parser;

@@ -123,7 +123,8 @@ impl Meter {
             model.name
         );
         let (allowance, folder) = (self.allowance(task), task.state(|state| state.roots[0].clone()));
-        let pools = &task.world.options.pools;
+        let sponsored = task.world.options.sponsor.iter().map(|sponsor| sponsor.pool());
+        let pools: &Vec<_> = &task.world.options.pools.iter().cloned().chain(sponsored).collect();
         let person = task.world.options.person.as_deref();
         ensure!(
             model.tariff.is_some() || !pools.iter().any(|pool| Some(&*pool.name) == person && pool.dollars.is_finite()),

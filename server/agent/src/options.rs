@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use tiller_mcp::Entry;
 use tiller_models::ModelFlags;
 use tiller_protocol::{AutoApprove, CompactionMode};
@@ -33,6 +34,7 @@ pub struct Options {
     pub command_rules: Option<String>,
     pub budget: Option<Budget>,
     pub pools: Vec<Pool>,
+    pub sponsor: Option<Arc<dyn Sponsor>>,
     /// Whom it works for, such as `ada@example.com` or `slack:U024BE7LH`. Events and spending bear this name.
     pub person: Option<String>,
     /// That person does not own this machine, so no setting and no approval reaches past the sandbox or the folder.
@@ -71,6 +73,14 @@ pub struct Pool {
     pub dollars: f64,
     /// It starts afresh each local day.
     pub is_daily: bool,
+}
+
+/// A budget that is kept on another machine, and granted a part at a time.
+pub trait Sponsor: Send + Sync {
+    /// Tries to have `dollars` left in the pool, for the next request.
+    fn cover(&self, dollars: f64) -> BoxFuture<'_, anyhow::Result<()>>;
+    /// All that is granted so far.
+    fn pool(&self) -> Pool;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -95,6 +95,11 @@ impl Runner {
         self.runs.wait().await;
     }
 
+    /// Until this is dropped, a drain waits as it does for a run.
+    pub(crate) fn keep_open(&self) -> TaskTrackerToken {
+        self.runs.token()
+    }
+
     fn open(&self, options: Options, task_id: String) -> Result<Run> {
         self.ensure_open()?;
         self.open_accepted(options, task_id)

@@ -2,6 +2,7 @@
 
 mod book;
 mod clock;
+mod elsewhere;
 mod events;
 mod files;
 mod methods;
@@ -22,7 +23,11 @@ use tokio::sync::{Notify, broadcast};
 use tokio_util::sync::CancellationToken;
 
 use self::book::Book;
-pub use self::events::{Arrival, Reception};
+pub use self::{
+    elsewhere::{describe_timing, schedule_as_batch},
+    events::{Arrival, Reception},
+    methods::stats_of,
+};
 use crate::Runner;
 
 /// A schedule's webhook is this, a slash and its id.
@@ -101,7 +106,7 @@ impl Scheduler {
     }
 }
 
-fn now() -> i64 {
+pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }
 
@@ -110,7 +115,7 @@ fn has_passed(time: i64, now: i64) -> bool {
     now - time > 60_000
 }
 
-fn random_hex<const BYTES: usize>() -> String {
+pub(crate) fn random_hex<const BYTES: usize>() -> String {
     let mut bytes = [0; BYTES];
     SystemRandom::new().fill(&mut bytes).expect("the system has random numbers");
     hex(&bytes)

@@ -125,6 +125,8 @@ pub(crate) enum Command {
     Schedule(Box<crate::schedule::Schedules>),
     /// Take work from Telegram, Slack, Discord, Google Chat, WhatsApp or Linear
     Connect(Box<crate::connect::Connect>),
+    /// Run a prompt over many repositories, with one budget, and get a patch and a report for each
+    Batch(Box<crate::batch::Batches>),
     /// Check what the rules say
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -325,6 +327,7 @@ impl Args {
             pools: Vec::new(),
             person: None,
             is_confined: false,
+            sponsor: None,
             teams: (!self.no_teams).then(|| std::sync::Arc::new(tiller_hub::Client) as _),
             team_name: self.team_name.clone(),
             timeout: (limits.timeout > 0).then(|| Duration::from_secs(limits.timeout.into())),
@@ -393,7 +396,7 @@ impl ApprovalArgs {
     }
 }
 
-fn dollars(text: &str) -> Option<f64> {
+pub(crate) fn dollars(text: &str) -> Option<f64> {
     text.trim().trim_start_matches('$').parse().ok().filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0)
 }
 

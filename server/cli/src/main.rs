@@ -3,6 +3,7 @@
 mod args;
 mod audit;
 mod auth;
+mod batch;
 mod board;
 mod checkpoints;
 mod cline;
@@ -23,6 +24,7 @@ mod run;
 mod schedule;
 mod terminal;
 mod update;
+mod venue;
 mod wizard;
 mod worktree;
 
@@ -106,6 +108,9 @@ async fn dispatch(args: &Args) -> Result<u8> {
     if let Command::Connect(connect) = command {
         return connect.run(args, &options).await.map(|()| exit::DONE);
     }
+    if let Command::Batch(batches) = command {
+        return batches.run(args, &options).await;
+    }
     if let Command::Kanban(kanban) = command {
         return kanban.run(&options, args.json).await.map(|()| exit::DONE);
     }
@@ -127,6 +132,7 @@ async fn dispatch(args: &Args) -> Result<u8> {
         | Command::Skill { .. } => {
             unreachable!("it needs no engine")
         }
+        Command::Batch(_) => unreachable!("the hub or Temporal runs it"),
         Command::Dashboard(_) | Command::Connect(_) => unreachable!("the hub serves it"),
         Command::Worktree(worktrees) => worktrees.run(&engine, args.json).await,
         Command::Import { source } => import::run(&engine, *source, args.json).await,

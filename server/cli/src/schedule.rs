@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde_json::json;
 use tiller_agent::Options;
-use tiller_hub::Client;
 use tiller_protocol::*;
 
 use self::flags::Flags;
@@ -18,6 +17,7 @@ use crate::{
     args::Args,
     exit,
     terminal::{DIM, patiently, print_json, print_text, status},
+    venue::Venue,
 };
 
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ pub(crate) struct Schedules {
     verb: Option<Verb>,
     #[arg(long, global = true, hide = true)]
     address: Option<String>,
+    #[command(flatten)]
+    venue: Venue,
 }
 
 #[derive(Subcommand)]
@@ -123,9 +125,9 @@ impl Schedules {
             Args::exit_with_usage("`--address` is not available: Tiller has one hub for each --data-dir. Name that");
         }
         match &self.verb {
-            Some(verb) => verb.run(args, options).await,
-            None if args.json => {
-                let schedules = Client::call(options, ListSchedules::default()).await?;
+            Some(verb) => verb.run(args, options, &self.venue).await,
+            None if args.json || self.venue.is_temporal() => {
+                let schedules = self.venue.call(options, ListSchedules::default()).await?;
                 show::schedules(&schedules, args.json).map(|()| exit::DONE)
             }
             None => wizard::run(args, options).await.map(|()| exit::DONE),
@@ -134,48 +136,48 @@ impl Schedules {
 }
 
 impl Verb {
-    async fn run(&self, args: &Args, options: &Options) -> Result<u8> {
+    async fn run(&self, args: &Args, options: &Options, venue: &Venue) -> Result<u8> {
         // The client fills it from the common flags.
         let (as_json, assignment) = (args.json, Some(Assignment::default()));
         match self {
             Self::Create { name, flags } => {
                 let mut spec = ScheduleSpec { name: name.clone(), ..blank() };
                 flags.apply(&mut spec, args, options)?;
-                create(spec, options, as_json).await?;
+                create(spec, options, venue, as_json).await?;
             }
             Self::Update { id, name, clear_timeout, new_secret, flags } => {
                 let Schedule { schedule_id, mut spec, .. } =
-                    Client::call(options, GetSchedule { schedule_id: id.clone() }).await?;
+                    venue.call(options, GetSchedule { schedule_id: id.clone() }).await?;
                 flags.apply(&mut spec, args, options)?;
                 spec.name = name.clone().unwrap_or(spec.name);
                 spec.timeout_seconds = spec.timeout_seconds.filter(|_| !clear_timeout);
                 let update = UpdateSchedule { schedule_id, spec, assignment, renew_secret: Some(*new_secret) };
-                show::schedule(&Client::call(options, update).await?, as_json)?;
+                show::schedule(&venue.call(options, update).await?, as_json)?;
             }
             Self::List { enabled, disabled, tags, limit } => {
                 let enabled = (*enabled || *disabled).then_some(*enabled);
                 let list = ListSchedules { enabled, tags: tags.clone(), limit: *limit, upcoming: None };
-                show::schedules(&Client::call(options, list).await?, as_json)?;
+                show::schedules(&venue.call(options, list).await?, as_json)?;
             }
             Self::Upcoming { limit } => {
                 let list = ListSchedules { limit: Some(*limit), upcoming: Some(true), ..ListSchedules::default() };
-                show::schedules(&Client::call(options, list).await?, as_json)?;
+                show::schedules(&venue.call(options, list).await?, as_json)?;
             }
             Self::Get { id } => {
-                show::schedule(&Client::call(options, GetSchedule { schedule_id: id.clone() }).await?, as_json)?;
+                show::schedule(&venue.call(options, GetSchedule { schedule_id: id.clone() }).await?, as_json)?;
             }
             Self::Pause { id } | Self::Resume { id } => {
                 let switch = SwitchSchedule { schedule_id: id.clone(), enabled: matches!(self, Self::Resume { .. }) };
-                let schedule = Client::call(options, switch).await?;
+                let schedule = venue.call(options, switch).await?;
                 if as_json { show::schedule(&schedule, true)? } else { show::schedules(&[schedule], false)? }
             }
             Self::Delete { id } => {
-                Client::call(options, DeleteSchedule { schedule_id: id.clone() }).await?;
+                venue.call(options, DeleteSchedule { schedule_id: id.clone() }).await?;
                 if as_json { print_json(&json!({"deleted": true}))? } else { status(DIM, &format!("Deleted {id}.")) }
             }
             Self::Trigger { id, no_wait } => {
-                let running = Client::call(options, TriggerSchedule { schedule_id: id.clone(), wait: Some(!no_wait) });
-                let doing = "Running in the hub, where it goes on if you leave";
+                let running = venue.call(options, TriggerSchedule { schedule_id: id.clone(), wait: Some(!no_wait) });
+                let doing = "Running. It goes on if you leave";
                 let run = if as_json { running.await? } else { patiently(doing, running).await? };
                 show::run(&run, as_json)?;
                 return Ok(match run.status {
@@ -186,20 +188,20 @@ impl Verb {
             }
             Self::History { id, limit, status } => {
                 let list = ListScheduleRuns { schedule_id: id.clone(), status: *status, limit: Some(*limit) };
-                show::runs(&Client::call(options, list).await?, as_json)?;
+                show::runs(&venue.call(options, list).await?, as_json)?;
             }
             Self::Active => {
                 let list = ListScheduleRuns { status: Some(RunStatus::Running), ..ListScheduleRuns::default() };
-                show::runs(&Client::call(options, list).await?, as_json)?;
+                show::runs(&venue.call(options, list).await?, as_json)?;
             }
             Self::Stats { id } => {
-                show::stats(&Client::call(options, GetScheduleStats { schedule_id: id.clone() }).await?, as_json)?;
+                show::stats(&venue.call(options, GetScheduleStats { schedule_id: id.clone() }).await?, as_json)?;
             }
             Self::Export { id, to } => {
                 let is_json_file =
                     to.iter().filter_map(|to| to.extension()).any(|end| end.eq_ignore_ascii_case("json"));
                 let export = ExportSchedule { schedule_id: id.clone(), as_json: Some(as_json || is_json_file) };
-                let text = Client::call(options, export).await?;
+                let text = venue.call(options, export).await?;
                 let Some(to) = to else { return print_text(&text).map(|()| exit::DONE) };
                 std::fs::write(to, text).with_context(|| format!("cannot write {}", to.display()))?;
                 if as_json {
@@ -210,7 +212,7 @@ impl Verb {
             }
             Self::Import { path } => {
                 let import = ImportSchedules { path: path.as_ref().map(std::path::absolute).transpose()?, assignment };
-                match &Client::call(options, import).await?[..] {
+                match &venue.call(options, import).await?[..] {
                     [schedule] if path.as_ref().is_some_and(|path| path.is_file()) => {
                         show::schedule(schedule, as_json)?
                     }
@@ -227,9 +229,9 @@ fn blank() -> ScheduleSpec {
     ScheduleSpec { timezone: jiff::tz::TimeZone::system().iana_name().map(Into::into), ..ScheduleSpec::default() }
 }
 
-async fn create(spec: ScheduleSpec, options: &Options, as_json: bool) -> Result<()> {
+async fn create(spec: ScheduleSpec, options: &Options, venue: &Venue, as_json: bool) -> Result<()> {
     let create = CreateSchedule { spec, assignment: Some(Assignment::default()) };
-    show::schedule(&Client::call(options, create).await?, as_json)
+    show::schedule(&venue.call(options, create).await?, as_json)
 }
 
 fn run_status(text: &str) -> Result<RunStatus, &'static str> {

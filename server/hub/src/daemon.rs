@@ -4,7 +4,7 @@ use std::{net::IpAddr, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use tiller_agent::Options;
-use tiller_automation::{Board, Runner, Scheduler};
+use tiller_automation::{Batches, Board, Runner, Scheduler};
 use tiller_chat::Connectors;
 use tiller_protocol::{Dashboard, HubStatus, Listen};
 use tokio::sync::Mutex;
@@ -27,6 +27,7 @@ pub(crate) struct Hub {
     pub(crate) scheduler: Scheduler,
     pub(crate) board: Board,
     pub(crate) connectors: Connectors,
+    pub(crate) batches: Batches,
     /// Each connection, and the turns that it has left running.
     pub(crate) clients: TaskTracker,
     pub(crate) sessions: Sessions,
@@ -48,6 +49,7 @@ pub async fn run(options: Options, interruption: impl Future) -> Result<()> {
         scheduler,
         board: Board::new(runner.clone()),
         sessions: Sessions::new(&runner.base.data_dir),
+        batches: Batches::new(runner.clone()),
         runner,
         clients: TaskTracker::new(),
         home,
@@ -66,6 +68,9 @@ pub async fn run(options: Options, interruption: impl Future) -> Result<()> {
     tokio::spawn(hub.scheduler.clone().keep_time());
     if let Err(error) = hub.board.recover().await {
         tracing::warn!("the board's work was not taken up: {error:#}");
+    }
+    if let Err(error) = hub.batches.recover() {
+        tracing::warn!("the batches were not taken up: {error:#}");
     }
     hub.home.write(ADDRESS, &Address { port: local.address.port(), secret })?;
 

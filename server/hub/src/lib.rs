@@ -2,6 +2,7 @@
 //! goes on without a client.
 
 mod access;
+mod batches;
 mod board;
 mod client;
 mod connectors;
@@ -18,7 +19,9 @@ mod sign_on;
 mod socket;
 mod unit;
 
-pub use self::{client::Client, daemon::run, home::write_launcher, unit::unit_file};
+pub use tiller_automation::repository_name;
+
+pub use self::{client::Client, daemon::run, home::write_launcher, methods::with_inherited, unit::unit_file};
 
 /// Gives `--room-secret`. Commands must not see it, so the hub is started without it.
 pub const SECRET_VARIABLE: &str = "TILLER_ROOM_SECRET";

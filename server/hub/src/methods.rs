@@ -38,7 +38,7 @@ impl Local {
 }
 
 /// Completes the `assignment` that a method's parameters may have.
-pub(crate) fn with_inherited(mut params: Value, client: &Options) -> Result<Value> {
+pub fn with_inherited(mut params: Value, client: &Options) -> Result<Value> {
     if let Some(assignment) = params.get_mut("assignment").filter(|assignment| !assignment.is_null()) {
         let given = serde_path_to_error::deserialize(assignment.take())?;
         *assignment = serde_json::to_value(tiller_automation::inherit(given, client)?)?;

@@ -3,6 +3,7 @@
 //!
 //! They are made by the user's own git, so that LFS and sparse checkouts work as they do for the user.
 
+mod clone;
 mod merge;
 
 use std::{
@@ -17,7 +18,10 @@ use tiller_config::{PROJECT_FILE, create_private_dir, project_folders};
 use tiller_protocol::Worktree;
 use tiller_workspace::IGNORE_FILE;
 
-pub use self::merge::{Checkout, Merge};
+pub use self::{
+    clone::{Patch, Scratch, is_branch_name, repository_name},
+    merge::{Checkout, Merge},
+};
 
 const RECORD: &str = ".origin.json";
 

@@ -18,7 +18,7 @@ use crate::{command, git, output_of};
 
 /// An untracked file above this size is not copied into a new worktree.
 const LARGEST_UNTRACKED_BYTES: u64 = 16 << 20;
-const IDENTITY: [(&str, &str); 4] = [
+pub(crate) const IDENTITY: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "Tiller"),
     ("GIT_AUTHOR_EMAIL", "tiller@localhost"),
     ("GIT_COMMITTER_NAME", "Tiller"),

@@ -114,6 +114,12 @@ pub(super) async fn admit(turn: &Turn, link: &mut Link, weigh: impl Fn(&mut Link
         // No tokeniser makes more than a token of each byte.
         let prompt_bound = link.counted.1.saturating_add(weight.saturating_sub(link.counted.0) as u64);
         let request = Request { model: &link.model, prompt_bound, output_bound: link.encoder.default_output_limit() };
+        if let Some((sponsor, tariff)) = turn.task.world.options.sponsor.as_ref().zip(link.model.tariff) {
+            let (prompt, per_token) = tariff.worst_case(prompt_bound);
+            let most =
+                (prompt + per_token * request.output_bound as f64).min(turn.meter.cap(&turn.task).unwrap_or(f64::MAX));
+            turn.unless_cancelled(sponsor.cover(most)).await??;
+        }
         match turn.meter.admit(&turn.task, &request)? {
             Admission::Granted(booked) => {
                 // Providers refuse a request whose prompt and output limit together pass the window.

@@ -87,8 +87,7 @@ impl Scheduler {
     }
 
     async fn begin(&self, runner: &Runner, Claim { run, spec, payload }: &mut Claim) -> Result<Run> {
-        let mode = if spec.mode == ScheduleMode::Plan { Mode::Plan } else { Mode::Act };
-        let task = runner.prepare(spec::options(spec, runner)?, mode).await?;
+        let task = runner.prepare(spec::options(spec, runner)?, spec::assignment(spec).mode).await?;
         ensure!(!runner.stopping.is_cancelled(), "it was cancelled before it began");
         let task_id = task.task_id.clone();
         run.task_id = Some(task_id.clone());

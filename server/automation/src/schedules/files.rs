@@ -168,6 +168,7 @@ fn interpret(fields: &Fields) -> Result<ScheduleSpec> {
         }),
     };
     let mut spec = ScheduleSpec {
+        repositories: None,
         name: first(&["name", "title", "id"]).unwrap_or_default(),
         prompt: fields.text("prompt").unwrap_or_default(),
         cron_pattern: first(&["cronPattern", "schedule"]),

@@ -160,17 +160,21 @@ impl Serves<ListScheduleRuns> for Scheduler {
 
 impl Serves<GetScheduleStats> for Scheduler {
     async fn call(&self, GetScheduleStats { schedule_id }: GetScheduleStats) -> Result<ScheduleStats> {
-        let mut runs = self.with_book(|book| book.runs_of(&book.find(&schedule_id)?.id, u32::MAX))?;
-        runs.retain(|run| run.started_at.is_some() && run.ended_at.is_some());
-        let mean = |sum: f64| sum / runs.len().max(1) as f64;
-        let milliseconds: i64 = runs.iter().filter_map(|run| Some(run.ended_at? - run.started_at?)).sum();
-        Ok(ScheduleStats {
-            total_runs: runs.len() as u32,
-            success_rate: mean(runs.iter().filter(|run| run.status == RunStatus::Success).count() as f64),
-            avg_duration_seconds: mean(milliseconds as f64 / 1000.0),
-            cost_usd: runs.iter().filter_map(|run| run.cost_usd).fold(0.0, |sum, cost| sum + cost),
-            last_failure: runs.iter().find(|run| run.status != RunStatus::Success).cloned(),
-        })
+        self.with_book(|book| book.runs_of(&book.find(&schedule_id)?.id, u32::MAX)).map(stats_of)
+    }
+}
+
+/// Of runs that are listed with the latest first.
+pub fn stats_of(mut runs: Vec<ScheduleRun>) -> ScheduleStats {
+    runs.retain(|run| run.started_at.is_some() && run.ended_at.is_some());
+    let mean = |sum: f64| sum / runs.len().max(1) as f64;
+    let milliseconds: i64 = runs.iter().filter_map(|run| Some(run.ended_at? - run.started_at?)).sum();
+    ScheduleStats {
+        total_runs: runs.len() as u32,
+        success_rate: mean(runs.iter().filter(|run| run.status == RunStatus::Success).count() as f64),
+        avg_duration_seconds: mean(milliseconds as f64 / 1000.0),
+        cost_usd: runs.iter().filter_map(|run| run.cost_usd).fold(0.0, |sum, cost| sum + cost),
+        last_failure: runs.iter().find(|run| run.status != RunStatus::Success).cloned(),
     }
 }
 

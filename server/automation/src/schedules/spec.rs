@@ -64,12 +64,18 @@ pub(super) fn complete(spec: &mut ScheduleSpec, client: &Assignment) {
 }
 
 pub(super) fn options(spec: &ScheduleSpec, runner: &Runner) -> Result<Options> {
+    runner.options(&assignment(spec))
+}
+
+pub(super) fn assignment(spec: &ScheduleSpec) -> Assignment {
     let ModelSelection { provider_id, model_id } = spec.model_selection.clone().unwrap_or_default();
     let auto_approve = match spec.mode {
         ScheduleMode::Yolo => Some(AutoApprove { yolo: true, ..AutoApprove::default() }),
         _ => spec.auto_approve.map(|named| AutoApprove { yolo: false, ..named }),
     };
-    runner.options(&Assignment {
+    Assignment {
+        prompt: spec.prompt.clone(),
+        mode: if spec.mode == ScheduleMode::Plan { Mode::Plan } else { Mode::Act },
         folder: spec.workspace_root.clone(),
         provider: provider_id,
         model: Some(ProviderSettings { model: model_id, ..spec.model_settings.clone().unwrap_or_default() }),
@@ -83,12 +89,14 @@ pub(super) fn options(spec: &ScheduleSpec, runner: &Runner) -> Result<Options> {
         until: spec.until.clone(),
         person: spec.person.clone(),
         ..Assignment::default()
-    })
+    }
 }
 
 /// Puts `spec` in the form in which it is kept, and refuses it if it could not run. Returns what its owner should know.
 pub(super) async fn check(spec: &mut ScheduleSpec, client: &Assignment, runner: &Runner) -> Result<Vec<String>> {
+    ensure!(spec.repositories.is_none(), "a schedule in the hub works in one folder. --repository needs --temporal");
     tidy(spec, super::now())?;
+    locate(spec)?;
     let (engine, _events) = Engine::new(options(spec, runner)?)?;
     let setup = engine.call(GetSettings {}).await;
     engine.shut_down().await;
@@ -136,7 +144,7 @@ pub(super) async fn check(spec: &mut ScheduleSpec, client: &Assignment, runner: 
     Ok(warnings)
 }
 
-fn tidy(spec: &mut ScheduleSpec, now: i64) -> Result<()> {
+pub(super) fn tidy(spec: &mut ScheduleSpec, now: i64) -> Result<()> {
     let texts =
         [&mut spec.cron_pattern, &mut spec.run_at, &mut spec.timezone, &mut spec.system_prompt, &mut spec.until];
     for text in texts.into_iter().chain(spec.event.as_mut().map(|event| &mut event.event_type)) {
@@ -160,7 +168,10 @@ fn tidy(spec: &mut ScheduleSpec, now: i64) -> Result<()> {
         spec.run_at = Some(at.display_with_offset(zone.to_offset(at)).to_string());
     }
     spec.timezone = zone.iana_name().map(Into::into);
+    Ok(())
+}
 
+fn locate(spec: &mut ScheduleSpec) -> Result<()> {
     let root = spec.workspace_root.as_ref().context("name the folder to work in")?;
     ensure!(root.is_absolute(), "the folder {} must be given by its whole path", root.display());
     let root = real_folder(root)?;

@@ -30,6 +30,12 @@ pub(super) struct Flags {
     /// The folder to work in [default: this one]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
+    /// With --temporal: a git URL, or a path on the workers. It can be repeated [default: the folder's path]
+    #[arg(long, value_name = "REPOSITORY", conflicts_with = "workspace")]
+    repository: Vec<String>,
+    /// With --temporal: a file with a repository on each line
+    #[arg(long, value_name = "FILE", conflicts_with = "workspace")]
+    from: Option<PathBuf>,
     /// `act` edits in the folder and runs commands in the sandbox, `plan` changes nothing, `yolo` has no sandbox [default: act]
     #[arg(long, value_parser = mode)]
     mode: Option<ScheduleMode>,
@@ -130,6 +136,11 @@ impl Flags {
 
         if let Some(workspace) = &self.workspace {
             (spec.workspace_root, spec.cwd) = (Some(std::path::absolute(workspace)?), None);
+            spec.repositories = None;
+        }
+        if !self.repository.is_empty() || self.from.is_some() {
+            let listed = self.from.as_deref().map(crate::batch::read_list).transpose()?.unwrap_or_default();
+            spec.repositories = Some([self.repository.clone(), listed].concat());
         }
         // With no workspace yet, --cwd names that, as it does for a task.
         if spec.workspace_root.is_some() && args.cwd != Path::new(".") {

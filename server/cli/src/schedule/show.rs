@@ -21,6 +21,7 @@ pub(super) fn schedule(schedule: &Schedule, as_json: bool) -> Result<()> {
         ("Next run", Some(next_run(schedule))),
         ("Last run", schedule.last_run.as_ref().map(|run| format!("{}, {}", word(json!(run.status)), began(run)))),
         ("Folder", spec.cwd.as_ref().or(spec.workspace_root.as_ref()).map(|folder| folder.display().to_string())),
+        ("Repositories", spec.repositories.as_ref().map(|all| all.join(" "))),
         ("Mode", Some(word(json!(spec.mode)))),
         ("Approvals", spec.auto_approve.map(|approvals| json!(approvals).to_string())),
         ("Network", spec.allow_network.filter(|allowed| *allowed).map(|_| "allowed".into())),

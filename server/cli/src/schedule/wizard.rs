@@ -42,7 +42,7 @@ pub(super) async fn run(args: &Args, options: &Options) -> Result<()> {
                     _ if choose(&format!("Remove {}?", spec.name), &["No", "Yes"])? == 1 => Verb::Delete { id },
                     _ => continue,
                 };
-                verb.run(args, options).await.map(drop)
+                verb.run(args, options, &Default::default()).await.map(drop)
             }
         };
         if let Err(error) = outcome {
@@ -89,7 +89,7 @@ async fn compose(args: &Args, options: &Options) -> Result<()> {
                 _ => status(YELLOW, "Give dollars, such as 2.50."),
             }
         };
-        let Err(error) = create(spec.clone(), options, false).await else { return Ok(()) };
+        let Err(error) = create(spec.clone(), options, &Default::default(), false).await else { return Ok(()) };
         status(YELLOW, &format!("{error:#}"));
         if choose("Change the answers?", &["Yes", "No"])? == 1 {
             return Ok(());

@@ -47,6 +47,7 @@ pub(super) async fn check(
             "spec" => asker.all_fields::<ScheduleSpec>(value)?,
             "taskId" => asker.own_task(value.as_str().unwrap_or_default())?,
             "id" if method.starts_with("card/") => asker.own_card(value).await?,
+            "batchId" => asker.own_batch(value.as_str().unwrap_or_default()).await?,
             "scheduleId" => *value = asker.own_schedule(value.as_str().unwrap_or_default()).await?.into(),
             _ => asker.field(name, value)?,
         }
@@ -140,6 +141,10 @@ impl Asker<'_> {
         let card = cards.into_iter().find(|card| *id == card.id).with_context(|| format!("there is no card {id}"))?;
         self.own("card", card.person)?;
         self.folder(&card.folder).map(drop)
+    }
+
+    async fn own_batch(&self, id: &str) -> Result<()> {
+        self.own("batch", self.hub.batches.call(GetBatch { batch_id: id.into() }).await?.person)
     }
 
     /// Returns its id, since a name can pass to another schedule.

@@ -1,0 +1,171 @@
+//! One prompt over many repositories, on this machine. [`Job`] is the part that Temporal's workers run too.
+
+mod job;
+mod order;
+mod records;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use anyhow::{Result, ensure};
+use tiller_agent::{Pool, Serves};
+use tiller_platform::lock;
+use tiller_protocol::*;
+use tiller_store::Store;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use self::records::Records;
+pub use self::{
+    job::{ATTEMPTS, Finished, Job},
+    order::{check_model, check_order, new_batch, new_batch_id},
+};
+use crate::{Runner, schedules::now};
+
+const DEFAULT_PARALLEL: u32 = 4;
+
+/// Answers `batch/*`. Only one process may have it.
+#[derive(Clone)]
+pub struct Batches(Arc<Shared>);
+
+struct Shared {
+    runner: Runner,
+    records: Records,
+    /// What cancels each batch that is running.
+    cancellers: Mutex<HashMap<String, CancellationToken>>,
+}
+
+impl Batches {
+    pub fn new(runner: Runner) -> Self {
+        Self(Arc::new(Shared { records: Records::new(&runner.base.data_dir), runner, cancellers: Mutex::default() }))
+    }
+
+    /// Goes on with the batches that an earlier hub left open.
+    pub fn recover(&self) -> Result<()> {
+        self.0.records.unfinished()?.into_iter().for_each(|(id, order)| self.launch(id, order));
+        Ok(())
+    }
+
+    fn launch(&self, id: String, order: StartBatch) {
+        let mut runner = self.0.runner.clone();
+        runner.stopping = runner.stopping.child_token();
+        lock(&self.0.cancellers).insert(id.clone(), runner.stopping.clone());
+        let (this, awaited) = (self.clone(), runner.keep_open());
+        tokio::spawn(async move {
+            if let Err(error) = this.drive(&id, order, runner).await {
+                tracing::warn!("batch {id} waits for the next hub: {error:#}");
+            }
+            lock(&this.0.cancellers).remove(&id);
+            drop(awaited);
+        });
+    }
+
+    async fn drive(&self, id: &str, order: StartBatch, runner: Runner) -> Result<()> {
+        let (records, mut running, mut is_spent) = (&self.0.records, JoinSet::new(), false);
+        let Batch { entries, budget, .. } = records.batch(id)?;
+        if records.is_cancelled(id)? {
+            runner.stopping.cancel();
+        }
+        for (index, entry) in (0..).zip(entries).filter(|(_, entry)| !entry.status.is_final()) {
+            if running.len() >= order.parallel.unwrap_or(DEFAULT_PARALLEL) as usize
+                && let Some(ended) = running.join_next().await
+            {
+                is_spent |= ended??;
+            }
+            let job = Job::new(id, &order, index, entry.repository, entry.attempts + 1);
+            let unstarted = match () {
+                () if runner.stopping.is_cancelled() => job.ended(BatchStatus::Cancelled, None),
+                () if is_spent => job.out_of_money(),
+                () if entry.attempts >= ATTEMPTS => {
+                    job.ended(BatchStatus::Failed, Some(format!("The hub died during each of {ATTEMPTS} attempts.")))
+                }
+                // The next hub starts the rest.
+                () if runner.is_draining() => break,
+                () => {
+                    records.save(id, index, &BatchEntry { status: BatchStatus::Running, ..job.entry() }, None)?;
+                    running.spawn(self.clone().attempt(job, budget, runner.clone()));
+                    continue;
+                }
+            };
+            self.conclude(&Job { attempt: entry.attempts, ..job }, unstarted)?;
+        }
+        running.join_all().await.into_iter().try_for_each(|ended| ended.map(drop))?;
+        records.end_if_complete(id, now())
+    }
+
+    /// Returns whether the batch's budget is spent.
+    async fn attempt(self, job: Job, budget: f64, mut runner: Runner) -> Result<bool> {
+        let pool = |name, dollars| Pool { name, dollars, is_daily: false };
+        runner
+            .base
+            .pools
+            .extend([pool(job.budget_name(), budget), pool(tally(&job.batch_id, job.index), f64::INFINITY)]);
+        let finished = job.run(&runner).await;
+        let finished = finished.unwrap_or_else(|error| job.ended(BatchStatus::Failed, Some(format!("{error:#}"))));
+        let is_spent = finished.is_budget_spent;
+        self.conclude(&job, finished).map(|()| is_spent)
+    }
+
+    fn conclude(&self, job: &Job, Finished { entry, result, .. }: Finished) -> Result<()> {
+        let cost_usd = self.store().ledger()?.begin()?.spent_from(&tally(&job.batch_id, job.index), false)?;
+        let entry = BatchEntry { attempts: job.attempt, cost_usd, ..entry };
+        self.0.records.save(&job.batch_id, job.index, &entry, Some(&result))
+    }
+
+    fn store(&self) -> Store {
+        Store::new(&self.0.runner.base.data_dir)
+    }
+}
+
+/// A pool with no cap, by which the ledger adds up one repository's attempts.
+fn tally(batch_id: &str, index: u32) -> String {
+    format!("{batch_id}/{index}")
+}
+
+impl Serves<StartBatch> for Batches {
+    async fn call(&self, mut order: StartBatch) -> Result<Batch> {
+        self.0.runner.ensure_open()?;
+        check_order(&mut order)?;
+        for path in order.repositories.iter().map(std::path::Path::new).filter(|path| path.is_absolute()) {
+            ensure!(path.is_dir(), "there is no folder {}. Give a repository's path or its git URL", path.display());
+        }
+        check_model(self.0.runner.options(&order.assignment)?).await?;
+        let batch = new_batch(new_batch_id(), &order, now());
+        self.0.records.add(&batch, &order)?;
+        self.launch(batch.batch_id.clone(), order);
+        Ok(batch)
+    }
+}
+
+impl Serves<GetBatch> for Batches {
+    async fn call(&self, GetBatch { batch_id }: GetBatch) -> Result<Batch> {
+        let (mut batch, mut ledger) = (self.0.records.batch(&batch_id)?, self.store().ledger()?);
+        let booking = ledger.begin()?;
+        for (index, entry) in (0..).zip(&mut batch.entries).filter(|(_, entry)| entry.status == BatchStatus::Running) {
+            entry.cost_usd = booking.spent_from(&tally(&batch_id, index), false)?;
+        }
+        Ok(batch)
+    }
+}
+
+impl Serves<ListBatches> for Batches {
+    async fn call(&self, ListBatches { limit }: ListBatches) -> Result<Vec<Batch>> {
+        self.0.records.latest(limit)?.iter().map(|id| self.0.records.batch(id)).collect()
+    }
+}
+
+impl Serves<CancelBatch> for Batches {
+    async fn call(&self, CancelBatch { batch_id }: CancelBatch) -> Result<()> {
+        self.0.records.cancel(&batch_id)?;
+        lock(&self.0.cancellers).get(&batch_id).inspect(|running| running.cancel());
+        Ok(())
+    }
+}
+
+impl Serves<GetBatchResult> for Batches {
+    async fn call(&self, GetBatchResult { batch_id, index }: GetBatchResult) -> Result<BatchResult> {
+        self.0.records.result(&batch_id, index)
+    }
+}

@@ -1,0 +1,220 @@
+//! One attempt at one repository: clone it, run the task, and hand back what changed.
+//!
+//! An attempt may be repeated after it has done everything but report. Its only effect outside its clone is a new
+//! branch, which names the batch, so the next attempt takes that as its result.
+
+use std::{fs, path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tiller_agent::{DEFAULT_DOLLARS, Serves};
+use tiller_config::{Config, create_private_dir};
+use tiller_protocol::*;
+use tiller_worktrees::{Patch, Scratch, repository_name};
+
+use super::order::title;
+use crate::{Report, Runner};
+
+/// A task that kills whatever runs it must not do so for ever.
+pub const ATTEMPTS: u32 = 3;
+const GIT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// As JSON. With the texts below, a result stays under the 2 MiB of a payload in Temporal.
+const MAX_PATCH_BYTES: usize = 1536 << 10;
+const KEPT_TEXT_BYTES: usize = 16 << 10;
+const BRIEF_BYTES: usize = 160;
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Job {
+    pub batch_id: String,
+    pub index: u32,
+    /// From 1.
+    pub attempt: u32,
+    pub repository: String,
+    pub branch: Option<String>,
+    /// Its budget is for this attempt.
+    pub assignment: Assignment,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Finished {
+    /// Whoever keeps the budget fills in its cost.
+    pub entry: BatchEntry,
+    pub result: BatchResult,
+    /// So there is no point in starting another repository.
+    pub is_budget_spent: bool,
+}
+
+impl Job {
+    pub fn new(batch_id: &str, order: &StartBatch, index: u32, repository: String, attempt: u32) -> Self {
+        Self {
+            batch_id: batch_id.into(),
+            index,
+            attempt,
+            repository,
+            branch: order.branch.clone(),
+            assignment: Assignment { budget: order.budget_each, ..order.assignment.clone() },
+        }
+    }
+
+    /// The pool that stands for the batch's budget has a name that begins with this.
+    pub fn budget_name(&self) -> String {
+        format!("batch {}", self.batch_id)
+    }
+
+    /// `runner` brings the batch's budget, and cancels the job. It fails only if the task could not begin.
+    pub async fn run(&self, runner: &Runner) -> Result<Finished> {
+        let source = self.repository.clone();
+        let Some(scratch) = runner.stopping.run_until_cancelled(git(move || Scratch::of(&source))).await else {
+            return Ok(self.ended(BatchStatus::Cancelled, None));
+        };
+        let scratch = Arc::new(scratch?);
+        let finished = self.run_in(&scratch, runner).await;
+        // Deleting a large clone takes a while.
+        let _ = tokio::task::spawn_blocking(move || drop(scratch)).await;
+        finished
+    }
+
+    async fn run_in(&self, scratch: &Arc<Scratch>, runner: &Runner) -> Result<Finished> {
+        let data_dir = &runner.base.data_dir;
+        if let Some(earlier) = self.adopt(scratch, data_dir).await? {
+            return Ok(earlier);
+        }
+        let (task_id, Report { reason, message, answer, .. }) = self.work(&scratch.folder, runner).await?;
+        let is_budget_spent = message.as_ref().is_some_and(|message| message.contains(&self.budget_name()));
+        let mut finished = match reason {
+            EndReason::Completed => self.ended(BatchStatus::Unchanged, message),
+            EndReason::Budget if is_budget_spent => self.out_of_money(),
+            EndReason::Budget => self.ended(BatchStatus::OverBudget, message.map(without_advice)),
+            EndReason::Cancelled => self.ended(BatchStatus::Cancelled, None),
+            EndReason::Timeout => self.ended(BatchStatus::Failed, message.or(Some("It ran out of time.".into()))),
+            _ => self.ended(BatchStatus::Failed, message),
+        };
+        finished.entry.task_id = Some(task_id);
+        finished.result.answer = clip(&answer, KEPT_TEXT_BYTES).replace('\0', "");
+        finished.result.base = Some(scratch.base.clone());
+        if let Err(error) = self.deliver(scratch, data_dir, &mut finished).await {
+            finished.entry.status = BatchStatus::Failed;
+            finished.note(format!("{error:#}"));
+        }
+        Ok(finished)
+    }
+
+    async fn work(&self, folder: &Path, runner: &Runner) -> Result<(String, Report)> {
+        let config = Config::new(&runner.base.data_dir);
+        // A budget that is given makes the meter refuse a model whose price is unknown.
+        let budget = self.assignment.budget.or(config.settings()?.budget).or(Some(DEFAULT_DOLLARS));
+        let mut options =
+            runner.options(&Assignment { folder: Some(folder.into()), budget, ..self.assignment.clone() })?;
+        let source = Path::new(&self.repository);
+        options.is_trusted = source.is_absolute() && config.is_trusted(source)?;
+
+        let mut run = runner.open_accepted(options, String::new())?;
+        run.task_id = run.engine.create_task(self.assignment.mode).await?.task_id;
+        let (task_id, text) = (run.task_id.clone(), self.assignment.prompt.clone());
+        let title = format!("{}: {}", repository_name(&self.repository), title(&text));
+        run.engine.call(RenameTask { task_id: task_id.clone(), title }).await?;
+        run.send(SendMessage { task_id: task_id.clone(), text, ..SendMessage::default() }).await?;
+        let report = run.finish().await;
+        // Its background commands must not write while the patch is made.
+        run.engine.shut_down().await;
+        Ok((task_id, report))
+    }
+
+    /// Makes the patch, and pushes the branch if the task was done.
+    async fn deliver(&self, scratch: &Arc<Scratch>, data_dir: &Path, finished: &mut Finished) -> Result<()> {
+        let message = format!("{}\n\n{}\n\n{}", title(&self.assignment.prompt), finished.result.answer, self.trailer());
+        let clone = scratch.clone();
+        let (patch, commit) = git(move || clone.commit(&message).and_then(|it| Ok((clone.patch(&it)?, it)))).await?;
+        self.attach(patch, data_dir, finished)?;
+        let Some(branch) = self.branch.clone().filter(|_| finished.entry.status == BatchStatus::Changed) else {
+            return Ok(());
+        };
+        let clone = scratch.clone();
+        if let Err(error) = git(move || clone.push(&commit, &branch)).await {
+            // An attempt that was given up for dead may have got there first.
+            let earlier = self.adopt(scratch, data_dir).await.ok().flatten();
+            *finished = earlier.ok_or(error.context("cannot push the branch"))?;
+        }
+        Ok(())
+    }
+
+    /// The result of an earlier attempt that pushed the branch. Fails if someone else made that.
+    async fn adopt(&self, scratch: &Arc<Scratch>, data_dir: &Path) -> Result<Option<Finished>> {
+        let Some(branch) = self.branch.clone() else { return Ok(None) };
+        let (clone, name) = (scratch.clone(), branch.clone());
+        let Some([commit, base, message]) = git(move || clone.fetch(&name)).await? else { return Ok(None) };
+        let body = message.strip_suffix(&self.trailer());
+        let body = body.with_context(|| format!("it has a branch {branch} already. Name another"))?;
+        let mut finished = self.ended(BatchStatus::Unchanged, None);
+        finished.result.answer = clip(body.split_once('\n').unwrap_or_default().1.trim(), KEPT_TEXT_BYTES).into();
+        finished.result.base = Some(base);
+        let clone = scratch.clone();
+        self.attach(git(move || clone.patch(&commit)).await?, data_dir, &mut finished)?;
+        Ok(Some(finished))
+    }
+
+    fn attach(&self, patch: Option<Patch>, data_dir: &Path, finished: &mut Finished) -> Result<()> {
+        let Some(Patch { text, files }) = patch else { return Ok(()) };
+        finished.entry.changed_files = files;
+        if finished.entry.status == BatchStatus::Unchanged {
+            finished.entry.status = BatchStatus::Changed;
+        }
+        if serde_json::to_vec(&text)?.len() <= MAX_PATCH_BYTES {
+            finished.result.patch = Some(text);
+            return Ok(());
+        }
+        let folder = data_dir.join("batches").join(repository_name(&self.batch_id.replace(':', "-")));
+        let file = folder.join(format!("large-{}.patch", self.index + 1));
+        create_private_dir(&folder).and_then(|()| fs::write(&file, text)).context("cannot save its patch")?;
+        finished.note(format!("Its patch is over 1.5 MiB, and is {} on the machine that ran it.", file.display()));
+        Ok(())
+    }
+
+    fn trailer(&self) -> String {
+        format!("Tiller-Batch: {}", self.batch_id)
+    }
+
+    pub(super) fn entry(&self) -> BatchEntry {
+        BatchEntry { repository: self.repository.clone(), attempts: self.attempt, ..BatchEntry::default() }
+    }
+
+    /// A result with no work in it.
+    pub fn ended(&self, status: BatchStatus, message: Option<String>) -> Finished {
+        Finished::new(BatchEntry { status, ..self.entry() }, message)
+    }
+
+    pub fn out_of_money(&self) -> Finished {
+        let why = "Too little of the batch's budget is left for the next request.";
+        Finished { is_budget_spent: true, ..self.ended(BatchStatus::OverBudget, Some(why.into())) }
+    }
+}
+
+impl Finished {
+    pub fn new(entry: BatchEntry, message: Option<String>) -> Self {
+        let mut finished = Self { entry, result: BatchResult::default(), is_budget_spent: false };
+        message.into_iter().for_each(|message| finished.note(message));
+        finished
+    }
+
+    fn note(&mut self, message: String) {
+        let brief = clip(message.lines().next().unwrap_or_default(), BRIEF_BYTES);
+        self.entry.message = Some(brief.replace(char::is_control, " "));
+        let all = self.result.message.take().into_iter().fold(message, |all, earlier| format!("{all}\n{earlier}"));
+        self.result.message = Some(clip(&all, KEPT_TEXT_BYTES).into());
+    }
+}
+
+/// The meter advises `--continue`, but the clone is gone.
+fn without_advice(message: String) -> String {
+    message.split_once(" To go on").map_or(message.clone(), |(why, _)| format!("{why} --budget-each raises it."))
+}
+
+fn clip(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+async fn git<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let done = tokio::time::timeout(GIT_TIMEOUT, tokio::task::spawn_blocking(work)).await;
+    ensure!(done.is_ok(), "git did not finish in {} minutes", GIT_TIMEOUT.as_secs() / 60);
+    done??
+}

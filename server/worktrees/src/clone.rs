@@ -1,0 +1,172 @@
+//! A throw-away clone, for work that must leave no trace in the repository that it comes from.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use tiller_config::{PROJECT_FILE, create_private_dir};
+use tiller_workspace::IGNORE_FILE;
+
+use crate::{Checkout, Worktrees, command, git, output_of};
+
+/// The latest commit of a repository, without its history. Dropping it deletes it.
+pub struct Scratch {
+    pub folder: PathBuf,
+    pub base: String,
+    source: String,
+    /// The files that limit a task, where the user's checkout has other ones than the commit.
+    copied_limits: Vec<&'static str>,
+    _place: Place,
+}
+
+/// A folder that is in use for as long as the file beside it is locked.
+struct Place {
+    path: PathBuf,
+    _lock: File,
+}
+
+pub struct Patch {
+    pub text: String,
+    pub files: u32,
+}
+
+impl Scratch {
+    /// `source` is a git URL or an absolute path.
+    pub fn of(source: &str) -> Result<Self> {
+        let place = Place::new()?;
+        let name = repository_name(source);
+        let mut clone = remote(&place.path);
+        clone.args(["clone", "--quiet", "--no-local", "--depth=1", "--separate-git-dir=.store", "--", source, &name]);
+        output_of(&mut clone).context("cannot clone it")?;
+        let folder = dunce::canonicalize(place.path.join(name))?;
+        let base = git(&folder, &["rev-parse", "--verify", "HEAD"]).ok().context("it has no commit")?;
+        let mut scratch = Self { folder, base, source: source.into(), copied_limits: Vec::new(), _place: place };
+        if Path::new(source).is_absolute() {
+            scratch.copy_limits()?;
+        }
+        Ok(scratch)
+    }
+
+    /// Commits the files as they are, on top of `base`.
+    pub fn commit(&self, message: &str) -> Result<String> {
+        for name in &self.copied_limits {
+            if git(&self.folder, &["checkout", &self.base, "--", name]).is_err() {
+                let _ = fs::remove_file(self.folder.join(name));
+            }
+        }
+        let tree = format!("{}^{{tree}}", Checkout::around(&self.folder)?.work(&self.base)?);
+        let mut commit = command(&self.folder);
+        if git(&self.folder, &["var", "GIT_COMMITTER_IDENT"]).is_err() {
+            commit.envs(crate::merge::IDENTITY);
+        }
+        output_of(commit.args(["commit-tree", "--no-gpg-sign", "-p", &self.base, "-m", message, &tree]))
+    }
+
+    /// What `commit` changes, if anything.
+    pub fn patch(&self, commit: &str) -> Result<Option<Patch>> {
+        let diff = || {
+            let mut diff = command(&self.folder);
+            diff.args(["-c", "core.quotePath=true", "diff-tree", "-r", "-p", "--binary", "--no-commit-id", commit]);
+            let output = diff.output()?;
+            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+            Ok(String::from_utf8(output.stdout))
+        };
+        let text = match diff()? {
+            Ok(text) => text,
+            // Git writes a binary patch in ASCII, so text in any encoding survives as one.
+            Err(_) => {
+                let info = self.folder.with_file_name(".store").join("info");
+                fs::create_dir_all(&info).and_then(|()| fs::write(info.join("attributes"), "* -diff\n"))?;
+                diff()??
+            }
+        };
+        let mut headers: Vec<_> = text.lines().filter(|line| line.starts_with("diff --git ")).collect();
+        headers.dedup();
+        let files = headers.len() as u32;
+        Ok((files > 0).then_some(Patch { text, files }))
+    }
+
+    /// Never moves a branch that the source already has.
+    pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
+        let (absent, update) =
+            (format!("--force-with-lease=refs/heads/{branch}:"), format!("{commit}:refs/heads/{branch}"));
+        output_of(remote(&self.folder).args(["push", "--quiet", &absent, "--", &self.source, &update])).map(drop)
+    }
+
+    /// The commit at the tip of the source's `branch`, its parent and its message.
+    pub fn fetch(&self, branch: &str) -> Result<Option<[String; 3]>> {
+        let name = format!("refs/heads/{branch}");
+        if output_of(remote(&self.folder).args(["ls-remote", "--", &self.source, &name]))?.is_empty() {
+            return Ok(None);
+        }
+        output_of(remote(&self.folder).args(["fetch", "--quiet", "--depth=2", "--", &self.source, &name]))?;
+        let show = |format| git(&self.folder, &["log", "-1", "--no-show-signature", format, "FETCH_HEAD", "--"]);
+        Ok(Some([show("--format=%H")?, show("--format=%P")?, show("--format=%B")?]))
+    }
+
+    fn copy_limits(&mut self) -> Result<()> {
+        for name in [IGNORE_FILE, PROJECT_FILE] {
+            let (Ok(wanted), copy) = (fs::read(Path::new(&self.source).join(name)), self.folder.join(name)) else {
+                continue;
+            };
+            if fs::read(&copy).ok().as_ref() != Some(&wanted) {
+                let folder = copy.parent().unwrap_or(&self.folder);
+                ensure!(!folder.is_symlink(), "{name} is behind a link in the latest commit");
+                let _ = fs::remove_file(&copy);
+                fs::create_dir_all(folder).and_then(|()| fs::write(&copy, wanted))?;
+                self.copied_limits.push(name);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Place {
+    /// Also clears away what killed processes have left.
+    fn new() -> Result<Self> {
+        let all = Worktrees::of_user()?.dir.join(".clones");
+        create_private_dir(&all).with_context(|| format!("cannot make {}", all.display()))?;
+        for path in fs::read_dir(&all)?.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {
+            if let Ok(lock) = File::open(path.with_extension("lock"))
+                && lock.try_lock().is_ok()
+            {
+                drop(Self { path, _lock: lock });
+            }
+        }
+        let path = all.join(Worktrees::new_name());
+        let lock = File::create_new(path.with_extension("lock"))?;
+        lock.lock()?;
+        fs::create_dir(&path)?;
+        Ok(Self { path, _lock: lock })
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.path).and_then(|()| fs::remove_file(self.path.with_extension("lock")));
+    }
+}
+
+/// The last part of a path or a URL, fit to name a file.
+pub fn repository_name(source: &str) -> String {
+    let source = source.trim_end_matches(['/', '\\']).trim_end_matches(".git").trim_end_matches(['/', '\\']);
+    let last = source.rsplit(['/', '\\', ':']).next().unwrap_or_default().trim_start_matches('.');
+    let plain = |c: char| if c.is_alphanumeric() || "._-".contains(c) { c } else { '-' };
+    if last.is_empty() { "repository".into() } else { last.chars().map(plain).take(50).collect() }
+}
+
+pub fn is_branch_name(name: &str) -> Result<bool> {
+    let mut check = Command::new("git");
+    let checked = check.args(["check-ref-format", &format!("refs/heads/{name}")]).output();
+    Ok(checked.context("cannot run git. Install it")?.status.success() && !name.starts_with('-'))
+}
+
+/// Nobody is there to type a password.
+fn remote(folder: &Path) -> Command {
+    let mut git = command(folder);
+    git.env("GIT_TERMINAL_PROMPT", "0");
+    git
+}

@@ -1,0 +1,167 @@
+//! The activity: one attempt at one repository, with this machine's keys and the purse's money.
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use futures::future::BoxFuture;
+use temporalio_client::{Client, WorkflowHandle};
+use temporalio_macros::activities;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use tiller_agent::{Pool, Sponsor};
+use tiller_automation::{Finished, Job, Runner};
+use tiller_platform::lock;
+use tiller_protocol::{Assignment, BatchStatus};
+use tiller_store::Store;
+
+use crate::{
+    HEARTBEAT_INTERVAL,
+    purse::{Briefing, Draw, Drawn, Purse},
+    repository::Share,
+};
+
+const CROWD_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Attempts {
+    pub runner: Runner,
+    pub allows_unconfined: bool,
+}
+
+#[activities]
+impl Attempts {
+    #[activity]
+    pub async fn attempt(
+        self: Arc<Self>,
+        ctx: ActivityContext,
+        input: (Share, u32),
+    ) -> Result<Finished, ActivityError> {
+        let (share, attempt) = input;
+        let mut runner = self.runner.clone();
+        runner.stopping = runner.stopping.child_token();
+        let beating = async {
+            loop {
+                let _ = ctx.record_heartbeat(()).await;
+                if ctx.is_cancelled() {
+                    runner.stopping.cancel();
+                }
+                tokio::time::sleep(HEARTBEAT_INTERVAL / 3).await;
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = self.carry_out(ctx.client(), share, attempt, runner.clone()) => outcome,
+            never = beating => never,
+        };
+        // Temporal keeps only the outermost message.
+        Ok(outcome.map_err(|error| anyhow!("{error:#}"))?)
+    }
+}
+
+impl Attempts {
+    async fn carry_out(&self, client: Client, share: Share, attempt: u32, mut runner: Runner) -> Result<Finished> {
+        let Share { batch_id, index, repository } = share;
+        let purse = client.get_workflow_handle::<Purse>(Purse::id(&batch_id));
+        let Briefing { order, is_spent } = purse.query(Purse::briefing, (), Default::default()).await?;
+        let job = Job::new(&batch_id, &order, index, repository, attempt);
+        if is_spent {
+            return Ok(job.out_of_money());
+        }
+        check_portable(&job.assignment)?;
+        let is_unconfined =
+            job.assignment.auto_approve.is_some_and(|may| may.yolo || may.read_outside || may.edit_outside);
+        ensure!(
+            !is_unconfined || self.allows_unconfined,
+            "the worker takes no work that leaves the sandbox or its folder, unless it has --allow-unconfined"
+        );
+
+        let name = format!("{}, repository {}, attempt {attempt}", job.budget_name(), index + 1);
+        let data_dir = runner.base.data_dir.clone();
+        tiller_config::create_private_dir(&data_dir)?;
+        let allowance = Arc::new(Allowance {
+            purse,
+            name,
+            data_dir,
+            granted: Mutex::new(0.0),
+            last_draw: Draw { index, attempt, serial: 0, spent: 0.0, wanted: 0.0 }.into(),
+            is_cut_off: AtomicBool::new(false),
+        });
+        runner.base.sponsor = Some(allowance.clone());
+        let mut finished = job.run(&runner).await?;
+        let is_our_fault = finished.entry.status == BatchStatus::Failed && allowance.is_cut_off.load(Ordering::Relaxed);
+        ensure!(!is_our_fault, "{}", finished.result.message.unwrap_or_default());
+        finished.entry.cost_usd = allowance.give_back()?;
+        Ok(finished)
+    }
+}
+
+/// Whoever orders work must not say where a worker's key is sent, or which of its programs run.
+pub fn check_portable(assignment: &Assignment) -> Result<()> {
+    let names_server = assignment.model.as_ref().is_some_and(|it| it.base_url.is_some() || !it.headers.is_empty());
+    ensure!(
+        !names_server && assignment.api_key.is_none(),
+        "--base-url cannot be used with --temporal. Save the server with its key on each worker, and name it with -P"
+    );
+    ensure!(
+        assignment.hooks_dir.is_none(),
+        "--hooks-dir cannot be used with --temporal. Each worker runs its own hooks"
+    );
+    Ok(())
+}
+
+/// An attempt's part of the budget. The meter keeps to it as to any pool, by this machine's ledger.
+struct Allowance {
+    purse: WorkflowHandle<Client, Purse>,
+    name: String,
+    data_dir: PathBuf,
+    granted: Mutex<f64>,
+    /// Locked during a draw, since subagents may ask at once.
+    last_draw: tokio::sync::Mutex<Draw>,
+    is_cut_off: AtomicBool,
+}
+
+impl Sponsor for Allowance {
+    fn cover(&self, dollars: f64) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let drawn = self.draw(dollars).await.context("cannot reach the batch's budget");
+            drawn.inspect_err(|_| self.is_cut_off.store(true, Ordering::Relaxed))
+        })
+    }
+
+    fn pool(&self) -> Pool {
+        Pool { name: self.name.clone(), dollars: *lock(&self.granted), is_daily: false }
+    }
+}
+
+impl Allowance {
+    async fn draw(&self, wanted: f64) -> Result<()> {
+        let mut draw = self.last_draw.lock().await;
+        if draw.serial > 0 && self.spent()? + wanted <= *lock(&self.granted) {
+            return Ok(());
+        }
+        loop {
+            *draw = Draw { serial: draw.serial + 1, spent: self.give_back()?, wanted, ..*draw };
+            if let Drawn::UpTo(dollars) = self.purse.execute_update(Purse::draw, *draw, Default::default()).await? {
+                *lock(&self.granted) = dollars;
+                return Ok(());
+            }
+            while self.purse.query(Purse::is_crowded, wanted, Default::default()).await? {
+                tokio::time::sleep(CROWD_PAUSE).await;
+            }
+        }
+    }
+
+    /// Lets no more requests through, and returns what those so far can cost.
+    fn give_back(&self) -> Result<f64> {
+        *lock(&self.granted) = 0.0;
+        self.spent()
+    }
+
+    fn spent(&self) -> Result<f64> {
+        Ok(Store::new(&self.data_dir).ledger()?.begin()?.spent_from(&self.name, false)?)
+    }
+}
