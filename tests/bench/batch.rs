@@ -15,11 +15,10 @@ const EACH: usize = 3;
 const REQUESTS: usize = 10;
 
 fn main() {
-    // Each step is given once the request names the one before. A reply in one chunk pauses once.
+    // Each step is given once the request names the one before.
     let step = |n| Reply {
         when: Vec::from_iter((n > 1).then(|| format!("step-{}.txt", n - 1))),
-        pause_ms: 1000,
-        chunk_bytes: Some(usize::MAX),
+        delay_ms: 1000,
         repeats: true,
         ..if n < REQUESTS { write(&format!("step-{n}.txt"), "done") } else { say("Done.") }
     };

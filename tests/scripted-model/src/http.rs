@@ -75,6 +75,7 @@ fn answer(out: &mut TcpStream, request: Arc<Request>, shared: &Shared) -> io::Re
     let mut record = shared.record.lock().unwrap();
     record.billed = (record.billed.0 + prompt, record.billed.1 + output);
     drop(record);
+    thread::sleep(Duration::from_millis(reply.delay_ms));
     let (mut events, ending) = events::render(&reply, &request.path, serial, (prompt, output));
     let mut wire = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n".to_vec();
     if let Some(prepared) = &reply.prepared {

@@ -37,6 +37,8 @@ pub struct Reply {
     /// An HTTP error in place of a stream, with `text` as its message.
     pub status: Option<u16>,
     pub headers: Vec<(String, String)>,
+    /// Before the first byte of the stream.
+    pub delay_ms: u64,
     pub pause_ms: u64,
     /// Sends the stream in chunks of this many bytes, rather than an event at a time.
     pub chunk_bytes: Option<usize>,
