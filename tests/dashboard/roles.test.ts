@@ -164,7 +164,7 @@ sharedScenario("no setting and no approval takes a member's task out of the sand
   const member = await hub.client("member");
   await member.finish((await member.call("task/start", { prompt: `Go, by @${hub.served.url}/session` })).taskId);
   const results = await model.toolResults();
-  for (const result of results.slice(0, -1)) assert.match(result, /only an admin's task/);
+  for (const result of results.slice(0, -1)) assert.match(result, /Nobody can allow that/);
   const { secret } = JSON.parse(await readFile(secrets, "utf8")) as { secret: string };
   assert.doesNotMatch((await model.requests()).join(), new RegExp(`${secret}|isOffered`));
   const hasSandbox = (await dashboard.json<{ sandbox: string }>("doctor")).sandbox === "namespaces";

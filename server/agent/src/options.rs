@@ -37,8 +37,12 @@ pub struct Options {
     pub sponsor: Option<Arc<dyn Sponsor>>,
     /// Whom it works for, such as `ada@example.com` or `slack:U024BE7LH`. Events and spending bear this name.
     pub person: Option<String>,
-    /// That person does not own this machine, so no setting and no approval reaches past the sandbox or the folder.
+    /// No approval reaches past the sandbox or the folder, since whoever gives it need not own this machine.
+    pub keeps_to_sandbox: bool,
+    /// The same, for a shared hub's member. No setting reaches past them either, and no folder is trusted.
     pub is_confined: bool,
+    /// Variables that hold secrets, beside the providers' keys. Commands do not get them.
+    pub secret_variables: Vec<&'static str>,
     /// Without it, `/team` is refused.
     pub teams: Option<Arc<dyn Teams>>,
     /// New tasks go to this team.

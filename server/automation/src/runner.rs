@@ -63,10 +63,13 @@ impl Runner {
         Ok(run)
     }
 
-    /// Sends an earlier task its next message.
-    pub async fn resume(&self, options: Options, next: SendMessage) -> Result<Run> {
+    /// Sends an earlier task its next message, in `mode` if one is given.
+    pub async fn resume(&self, options: Options, mode: Option<Mode>, next: SendMessage) -> Result<Run> {
         let mut run = self.open(options, next.task_id.clone())?;
         run.engine.call(OpenTask { task_id: next.task_id.clone() }).await?;
+        if let Some(mode) = mode {
+            run.engine.call(SetMode { task_id: next.task_id.clone(), mode }).await?;
+        }
         run.send(next).await?;
         Ok(run)
     }

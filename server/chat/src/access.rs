@@ -56,7 +56,7 @@ pub(crate) struct Hook {
 }
 
 impl Hook {
-    pub(crate) fn of(Saved { id, spec, assignment }: &Saved) -> Option<Arc<Self>> {
+    pub(crate) fn of(Saved { id, spec, assignment, .. }: &Saved) -> Option<Arc<Self>> {
         Some(Arc::new(Self {
             line: spec.hook_command.clone()?,
             folder: assignment.folder.clone().unwrap_or_default(),

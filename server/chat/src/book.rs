@@ -9,7 +9,7 @@ use anyhow::Result;
 use rusqlite::{Connection, ToSql};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::to_string;
-use tiller_protocol::{Assignment, ChatThread, ConnectorSpec};
+use tiller_protocol::{Assignment, ChatThread, ConnectorSpec, Mode};
 
 use crate::{
     lock, now,
@@ -41,8 +41,25 @@ const MIGRATIONS: &[&str] = &["
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Saved {
     pub(crate) id: String,
+    /// The platform's own name for it.
+    pub(crate) bot: String,
     pub(crate) spec: ConnectorSpec,
     pub(crate) assignment: Assignment,
+}
+
+impl Saved {
+    pub(crate) fn is_bot_of(&self, other: &Self) -> bool {
+        (&self.spec.platform, &self.bot) == (&other.spec.platform, &other.bot)
+    }
+
+    /// Whether the same people may do the same things.
+    pub(crate) fn has_limits_of(&self, other: &Self) -> bool {
+        let limits = |Self { spec, assignment, .. }: &Self| {
+            let assignment = Assignment { api_key: None, ..assignment.clone() };
+            (spec.allowed_user_ids.clone(), spec.hook_command.clone(), spec.no_tools, assignment)
+        };
+        limits(self) == limits(other)
+    }
 }
 
 /// What a thread's users have chosen can only narrow what the connector allows.
@@ -53,6 +70,8 @@ pub(crate) struct ThreadState {
     pub(crate) title: String,
     /// Where its task works.
     pub(crate) folder: PathBuf,
+    /// The one that the connector last put its task in.
+    pub(crate) mode: Mode,
     pub(crate) always_asks: bool,
     pub(crate) no_tools: bool,
     pub(crate) is_running: bool,

@@ -31,6 +31,8 @@ use crate::{
 
 /// In one thread. Beyond it the platform keeps them, and delivers them again.
 const MAX_UNREAD: usize = 200;
+/// While this many wait in a thread, or in all of them, those whom the hook has yet to allow are not heard.
+const MAX_UNVETTED: [usize; 2] = [MAX_UNREAD / 2, 2000];
 const REMEMBERED_STRANGERS: usize = 1000;
 /// A service that hangs up at once is not called in a tight loop.
 const SHORTEST_CONNECTION: Duration = Duration::from_millis(100);
@@ -51,6 +53,8 @@ pub(crate) struct Connector {
     health: Mutex<(ConnectorState, Option<String>)>,
     /// Those who have been told that they are not allowed.
     strangers: Mutex<HashSet<String>>,
+    /// Those whom the hook allowed when it was last asked.
+    vetted: Mutex<HashSet<String>>,
     workers: TaskTracker,
 }
 
@@ -97,6 +101,7 @@ impl Connector {
             readers: Lanes::default(),
             health: Mutex::new((ConnectorState::Connecting, None)),
             strangers: Mutex::default(),
+            vetted: Mutex::default(),
             workers: TaskTracker::new(),
         })
     }
@@ -160,6 +165,10 @@ impl Connector {
         self.saved.assignment.folder.as_deref().unwrap_or(Path::new(""))
     }
 
+    pub(crate) fn is_yolo(&self) -> bool {
+        self.saved.assignment.auto_approve.is_some_and(|auto| auto.yolo)
+    }
+
     pub(crate) fn tell_hook(&self, event: &'static str, payload: Value) {
         if let Some(hook) = self.hook.clone() {
             hook.tell(event, payload);
@@ -177,8 +186,14 @@ impl Connector {
             }),
         };
         match verdict {
-            Verdict::Allow => Ok(true),
-            Verdict::Deny(message) => self.turn_away(event, message).map(|()| false),
+            Verdict::Allow => {
+                lock(&self.vetted).insert(event.sender.key.clone());
+                Ok(true)
+            }
+            Verdict::Deny(message) => {
+                lock(&self.vetted).remove(&event.sender.key);
+                self.turn_away(event, message).map(|()| false)
+            }
         }
     }
 
@@ -233,6 +248,12 @@ impl Inbox for Arc<Connector> {
         }
         if !access::is_listed(&self.saved.spec, &event.sender) {
             return self.turn_away(&event, None);
+        }
+        // Refusing it would have it sent again, ahead of everyone else's.
+        let is_unvetted =
+            self.saved.spec.allowed_user_ids.is_empty() && !lock(&self.vetted).contains(&event.sender.key);
+        if is_unvetted && (unread >= MAX_UNVETTED[0] || self.book.unread()?.len() >= MAX_UNVETTED[1]) {
+            return Ok(());
         }
         ensure!(unread < MAX_UNREAD, "{MAX_UNREAD} messages wait in {}", event.thread);
         self.book.add_event(&event)?;

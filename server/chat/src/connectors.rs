@@ -24,6 +24,7 @@ use crate::{
     listener::{self, Listener},
     lock,
     platform::{FlagKind, Platform, Setup, Spec},
+    thread::schedules::pause_made_in_chat,
 };
 
 const LOOPBACK: &str = "127.0.0.1";
@@ -125,7 +126,7 @@ impl Connectors {
     /// Refuses a folder or a model that cannot be used, and returns what the operator should know.
     async fn check(&self, assignment: &mut Assignment) -> Result<Vec<String>> {
         assignment.waits_for_approval = true;
-        assignment.auto_approve.get_or_insert(AutoApprove { edit: true, command: true, ..AutoApprove::default() });
+        assignment.auto_approve.get_or_insert_with(AutoApprove::unattended);
         assignment.timeout_seconds = assignment.timeout_seconds.filter(|seconds| *seconds > 0).or(Some(TURN_SECONDS));
         let (engine, _events) = Engine::new(self.0.runner.options(assignment)?)?;
         let setup = engine.call(GetSettings {}).await;
@@ -173,6 +174,7 @@ impl Connectors {
 
     async fn forget(&self, connector: &Connector) -> Result<()> {
         self.remove(&connector.saved.id).await;
+        pause_made_in_chat(connector).await?;
         connector.book.forget()?;
         Ok(self.config().save_key(&key_name(&connector.saved.id), "").await?)
     }
@@ -212,7 +214,7 @@ impl Connectors {
 
 impl Entry {
     fn listed(&self) -> Result<Listed> {
-        let Connector { saved: Saved { id, spec, assignment }, book, .. } = &*self.connector;
+        let Connector { saved: Saved { id, spec, assignment, .. }, book, .. } = &*self.connector;
         let (state, problem) = self.connector.health();
         let local = |listener: &Arc<Listener>| format!("http://{}", listener.address);
         let address = self.listener.as_ref().map(|listener| spec.public_url.clone().unwrap_or(local(listener)));
@@ -251,13 +253,16 @@ impl Serves<StartConnector> for Connectors {
         let listener = self.listener(&spec, &*platform).await?;
         spec.port = listener.as_ref().map(|listener| listener.address.port());
         self.config().save_key(&key_name(&id), &serde_json::to_string(&values)?).await?;
-        // Under an earlier name, the same bot would go on with its earlier users and limits.
-        for earlier in self.entries() {
-            if earlier.values == values && earlier.connector.saved.id != id {
-                self.forget(&earlier.connector).await?;
+        let saved = Saved { id, bot, spec, assignment };
+        for Entry { connector: earlier, .. } in self.entries() {
+            if earlier.saved.id == saved.id && !earlier.saved.has_limits_of(&saved) {
+                pause_made_in_chat(&earlier).await?;
+            } else if earlier.saved.id != saved.id && earlier.saved.is_bot_of(&saved) {
+                // Under its earlier name it would go on with its earlier users and limits.
+                self.forget(&earlier).await?;
             }
         }
-        let entry = Entry { connector: self.connector(Saved { id, spec, assignment })?, listener, values };
+        let entry = Entry { connector: self.connector(saved)?, listener, values };
         entry.connector.book.save(&entry.connector.saved)?;
         self.put(&entry).await;
         entry.connector.launch(platform);

@@ -16,7 +16,7 @@ mod platform;
 mod platforms;
 mod thread;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use tiller_platform::lock;
 
 pub use self::{
     access::ensure_closed,
@@ -25,9 +25,10 @@ pub use self::{
     platforms::PLATFORMS,
 };
 
-/// The database is the truth, so poison is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// The variables in which a bot's credentials may be given.
+pub fn secret_variables() -> Vec<&'static str> {
+    let flags = PLATFORMS.iter().flat_map(|platform| platform.flags);
+    flags.filter(|flag| flag.is_secret()).filter_map(|flag| flag.variable).collect()
 }
 
 fn now() -> i64 {

@@ -68,6 +68,10 @@ impl Connector {
         self.outbox.senders.wake(self, thread, send_all);
     }
 
+    pub(crate) fn can_say_whole(&self, markdown: &str) -> bool {
+        markdown.len() <= MAX_PARTS * self.platform().abilities().max_length
+    }
+
     /// The formatted messages that `markdown` makes.
     fn parts(&self, markdown: &str) -> Vec<String> {
         let (platform, most) = (self.platform(), self.platform().abilities().max_length);
@@ -84,7 +88,10 @@ impl Connector {
         match post {
             Post::Text { markdown } => {
                 for text in self.parts(&markdown) {
-                    self.persist(thread, None, &Outgoing { text: &text, buttons: &[] }).await;
+                    if self.persist(thread, None, &Outgoing { text: &text, buttons: &[] }).await.is_none() {
+                        let text = &self.platform().format("A part is missing here, which the chat would not take.");
+                        self.persist(thread, None, &Outgoing { text, buttons: &[] }).await;
+                    }
                 }
             }
             Post::Named { name, markdown, buttons } => {

@@ -1,7 +1,8 @@
 //! A thread of a chat. Its events are read in order: a message begins a turn, or steers the one that runs.
 
 mod commands;
-mod schedules;
+mod folders;
+pub(crate) mod schedules;
 mod turn;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use futures_util::future::BoxFuture;
 use serde_json::json;
 use tiller_agent::{Options, Serves, on_behalf_of};
 use tiller_automation::Run;
-use tiller_protocol::{Assignment, SendMessage};
+use tiller_protocol::{Assignment, Mode, SendMessage};
 use tokio::sync::{Notify, mpsc};
 
 use self::{commands::Command, turn::Turn};
@@ -19,7 +20,7 @@ use crate::{
     book::ThreadState,
     brief,
     connector::Connector,
-    markup::literal,
+    markup::{literal, quoted},
     platform::{Content, Incoming},
 };
 
@@ -36,7 +37,7 @@ pub(crate) fn read<'a>(connector: &'a Arc<Connector>, id: &'a str, more: &'a Not
     Box::pin(async move {
         let mut state = connector.book.thread(id)?.unwrap_or_default();
         // The connector may have been started again in another folder, or a link put in this one's place.
-        if !dunce::canonicalize(&state.folder).is_ok_and(|real| real.starts_with(connector.folder())) {
+        if folders::within(connector.folder(), &state.folder).is_none_or(|real| real != state.folder) {
             (state.folder, state.task_id) = (connector.folder().into(), None);
         }
         Thread { connector, id, more, state }.read_all().await
@@ -105,20 +106,27 @@ impl Thread<'_> {
         tokio::task::yield_now().await;
         drop(place);
         let (runner, assignment) = (&self.connector.runner, self.assignment());
-        let options =
-            Options { person: Some(person), refuses_tools: !self.has_tools(), ..runner.options(&assignment)? };
+        let options = Options {
+            person: Some(person),
+            refuses_tools: !self.has_tools(),
+            keeps_to_sandbox: !self.connector.is_yolo(),
+            ..runner.options(&assignment)?
+        };
         let message =
             |task_id: &String, text: String| SendMessage { task_id: task_id.clone(), text, ..Default::default() };
         let store = tiller_store::Store::new(&options.data_dir);
         if let Some(task_id) = self.state.task_id.as_ref().filter(|id| store.task_dir(id).is_ok()) {
-            return runner.resume(options, message(task_id, text.into())).await;
+            // Any surface can have taken the task out of Plan mode.
+            let mode = Some(assignment.mode).filter(|mode| *mode == Mode::Plan || *mode != self.state.mode);
+            let run = runner.resume(options, mode, message(task_id, text.into())).await?;
+            self.state.mode = assignment.mode;
+            return Ok(run);
         }
-        // Anyone may have written it, so an `@` in it must attach no file.
-        let background = self.connector.platform().background(self.id).await?;
         let background =
-            background.map(|about| format!("\n\n<background>\n{}\n</background>", about.replace('@', "\\@")));
+            self.connector.platform().background(self.id).await?.map(|about| format!("\n\n{}", quoted(&about)));
         let run = runner.prepare(options, assignment.mode).await?;
         (self.state.task_id, self.state.title) = (Some(run.task_id.clone()), brief(text, TITLE_CHARS));
+        self.state.mode = assignment.mode;
         self.save()?;
         self.connector.tell_hook("session.started", json!({"threadId": self.id, "sessionId": run.task_id}));
         run.engine.call(message(&run.task_id, text.to_owned() + &background.unwrap_or_default())).await?;

@@ -40,12 +40,6 @@ impl Connect {
         self.start.iter().flat_map(Start::secrets)
     }
 
-    /// A hub that this command starts must not pass them on to the model's commands.
-    pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &'static str> {
-        let flags = self.start.iter().flat_map(|start| start.platform.flags);
-        flags.filter(|flag| flag.is_secret()).filter_map(|flag| flag.variable)
-    }
-
     pub(crate) async fn run(&self, args: &Args, options: &Options) -> Result<()> {
         // `--stop telegram` is parsed as the flag and then the subcommand.
         let which = |given: &Option<String>| given.clone().or(self.start.as_ref().map(|it| it.platform.name.into()));

@@ -53,10 +53,6 @@ fn main() -> ExitCode {
         // SAFETY: no other thread has been started.
         unsafe { std::env::set_var(name, folder) };
     }
-    if let Some(Command::Connect(connect)) = &args.command {
-        // SAFETY: likewise.
-        connect.secret_variables().for_each(|name| unsafe { std::env::remove_var(name) });
-    }
     log::start(folders.state.as_deref());
 
     // One thread carries all events in order. File work and searches go to the blocking pool.

@@ -42,7 +42,7 @@ pub async fn run(options: Options, interruption: impl Future) -> Result<()> {
     let _lock = home.occupy()?.context("a hub is running already. `tiller hub status` says where")?;
     raise_file_limit();
     let started = jiff::Timestamp::now().as_millisecond();
-    let runner = Runner::new(options);
+    let runner = Runner::new(Options { secret_variables: tiller_chat::secret_variables(), ..options });
     let scheduler = Scheduler::new(runner.clone());
     let hub = Arc::new(Hub {
         connectors: Connectors::new(runner.clone(), scheduler.clone()),

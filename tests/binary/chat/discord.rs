@@ -171,7 +171,7 @@ fn interaction(event: &Event) -> Value {
 }
 
 fn sign(interaction: &Value, flaw: Option<Flaw>) -> Signed {
-    let (sent, body) = (sent_at(flaw).to_string(), interaction.to_string());
+    let (sent, body) = (sent_at(flaw, 300).to_string(), interaction.to_string());
     let signature =
         key(if matches!(flaw, Some(Flaw::WrongKey)) { 2 } else { 1 }).sign((sent.clone() + &body).as_bytes());
     Signed::new(vec![("X-Signature-Ed25519", hex(signature.as_ref())), ("X-Signature-Timestamp", sent)], body, flaw)

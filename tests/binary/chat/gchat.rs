@@ -109,7 +109,7 @@ impl GoogleChat {
         };
         message["thread"] = json!({"name": format!("{SPACE}/threads/{}", event.thread)});
         // A click has no id but its time, which a redelivery keeps.
-        static START: LazyLock<i64> = LazyLock::new(|| sent_at(None));
+        static START: LazyLock<i64> = LazyLock::new(|| sent_at(None, 0));
         let time = jiff::Timestamp::from_microsecond(*START * 1_000_000 + i64::from(event.id)).unwrap().to_string();
         if self.is_add_on {
             let chat = json!({"user": user, "eventTime": time, (kinds[1]): {"message": message, "space": space}});
@@ -165,7 +165,7 @@ impl Service for GoogleChat {
 fn sign(mut claims: Value, event: &Value, flaw: Option<Flaw>) -> Signed {
     let encode = |part: &Value| URL_SAFE_NO_PAD.encode(part.to_string());
     let header = encode(&json!({"alg": "RS256", "kid": "one", "typ": "JWT"}));
-    (claims["iat"], claims["exp"]) = (sent_at(flaw).into(), (sent_at(flaw) + 3600).into());
+    (claims["iat"], claims["exp"]) = (sent_at(flaw, 3600 + 300).into(), (sent_at(flaw, 3600 + 300) + 3600).into());
     let key = &KEYS[usize::from(matches!(flaw, Some(Flaw::WrongKey)))].pair;
     let mut signature = vec![0; key.public().modulus_len()];
     let content = format!("{header}.{}", encode(&claims));

@@ -90,7 +90,8 @@ fn comment(event: &Event) -> Value {
 }
 
 fn sign(action: &str, comment: Value, flaw: Option<Flaw>) -> Signed {
-    let body = json!({"action": action, "type": "Comment", "data": comment, "webhookTimestamp": sent_at(flaw) * 1000});
+    let body =
+        json!({"action": action, "type": "Comment", "data": comment, "webhookTimestamp": sent_at(flaw, 60) * 1000});
     let body = body.to_string();
     Signed::new(vec![("Linear-Signature", hmac_hex(secret_for(flaw, WEBHOOK_SECRET), &body))], body, flaw)
 }

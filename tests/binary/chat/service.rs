@@ -232,7 +232,7 @@ pub(crate) fn hmac_hex(secret: &str, signed: &str) -> String {
     hex(ring::hmac::sign(&key, signed.as_bytes()).as_ref())
 }
 
-/// Seconds since the Unix epoch, at which an event with this flaw was sent.
-pub(crate) fn sent_at(flaw: Option<Flaw>) -> i64 {
-    jiff::Timestamp::now().as_second() - if matches!(flaw, Some(Flaw::Stale)) { 30 * 24 * 3600 } else { 0 }
+/// Seconds since the Unix epoch, at which an event with this flaw was sent, where events last `limit` seconds.
+pub(crate) fn sent_at(flaw: Option<Flaw>, limit: i64) -> i64 {
+    jiff::Timestamp::now().as_second() - if matches!(flaw, Some(Flaw::Stale)) { limit + 5 } else { 0 }
 }

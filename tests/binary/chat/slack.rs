@@ -139,7 +139,8 @@ impl Slack {
                 .finish(),
             false => payload.to_string(),
         };
-        let (sent, secret) = (sent_at(flaw), if matches!(flaw, Some(Flaw::WrongKey)) { "another" } else { SECRET });
+        let (sent, secret) =
+            (sent_at(flaw, 300), if matches!(flaw, Some(Flaw::WrongKey)) { "another" } else { SECRET });
         let headers =
             [("X-Slack-Request-Timestamp", sent.to_string()), ("X-Slack-Signature", signature(secret, sent, &body))];
         match flaw {

@@ -53,11 +53,12 @@ fn only_a_hook_that_clearly_allows_lets_a_message_in() {
 fn chat_commands_stay_within_what_the_operator_allowed() {
     let (project, service) = (project(), Telegram::start());
     project.write("web/page.txt", "A page\n");
-    project.sh("ln -s ~ out");
+    project.write(".clineignore", "hidden/\n");
+    project.sh("git init -q; git init -q nested; mkdir hidden; ln -s ~ out");
     let bot = Bot::start(&project, &service, &["--no-tools", "--auto-approve", "false"]);
     assert_has(bot.ask("/yolo on"), "the operator started");
     assert_has(bot.ask("/tools toggle"), "--no-tools");
-    for path in ["..", "/etc", "out", "web/../..", "nowhere"] {
+    for path in ["..", "/etc", "out", "web/../..", "nowhere", ".git", "hidden", "nested"] {
         assert_has(bot.ask(&format!("/cwd {path}")), "no folder within");
     }
     assert_has(bot.ask(r#"/schedule create n --cron "0 9 * * *" --prompt p"#), "they are off");
@@ -90,9 +91,10 @@ fn chat_commands_stay_within_what_the_operator_allowed() {
 #[test]
 fn a_turn_is_steered_answered_and_stopped_from_its_thread() {
     let (project, service) = (project(), Telegram::start());
+    project.write(".env", "KEY=1");
     let bot = Bot::start(&project, &service, &["--allowed-user-id", &service.user_id(3)]);
     let question = call("ask_user", json!({"question": "Which colour?", "options": ["Red", "Green"]}));
-    project.model.set_script([question, read("../home/.tiller/settings.json"), Reply { hang: true, ..say("Slow") }]);
+    project.model.set_script([question, read(".env"), Reply { hang: true, ..say("Slow") }]);
     bot.say(OWNER, "Paint it");
     bot.sees("2. Green");
     bot.say(OWNER, "2");
@@ -159,6 +161,60 @@ fn a_schedule_delivers_to_a_thread_that_is_known() {
     bot.say(OWNER, "/schedule trigger Leap day");
     bot.sees("From the chat");
     assert!(!project.exists("x"));
+
+    assert_has(bot.ask("/schedule trigger Here"), "the operator made");
+    assert_eq!(connect(&project, &service, &["--allowed-user-id", "101", "--mode", "plan"]).status, 0);
+    assert_has(bot.ask("/schedule trigger Leap day"), "paused");
+    assert_eq!(tiller(&project, &["schedule", "get", "Leap day"])["person"], service.participant_key(OWNER));
+}
+
+#[test]
+fn no_approval_takes_a_task_out_of_the_sandbox_or_covers_what_was_not_shown() {
+    let (project, service) = (project(), Telegram::start());
+    let bot = Bot::start(&project, &service, &["--auto-approve", "false"]);
+    let outside = project.home.join("outside").display().to_string();
+    project.model.set_script([
+        write(&outside, ""),
+        write(".git/hooks/pre-commit", ""),
+        call("run_command", json!({"command": "touch full", "access": "full"})),
+        write("long.txt", &"a line\n".repeat(30_000)),
+        run(&format!("touch inside {outside}")),
+        say("Tried"),
+    ]);
+    bot.say(OWNER, "Try");
+    let [approve, _] = bot.approval();
+    bot.deliver(bot.event(OWNER, approve));
+    bot.sees("Tried");
+    assert_eq!(
+        [outside.as_str(), "full", "long.txt", "inside"].map(|name| project.exists(name)),
+        [false, false, false, true]
+    );
+    assert!(project.was_sent("Nobody can allow that") && project.was_sent("too long to show"));
+}
+
+#[test]
+fn a_thread_follows_its_connector_into_plan_mode_and_out() {
+    let (project, service) = (project(), Telegram::start());
+    let bot = Bot::start(&project, &service, &[]);
+    for (mode, file) in [("act", "first"), ("plan", "second"), ("act", "third")] {
+        assert_eq!(connect(&project, &service, &["--allowed-user-id", "101", "--mode", mode]).status, 0);
+        project.model.set_script([write(file, ""), say("Over")]);
+        bot.ask("Write");
+        assert_eq!(project.exists(file), mode == "act");
+    }
+    assert_eq!(project.said_by("assistant").len(), 5);
+}
+
+#[test]
+fn a_flood_from_someone_whom_the_hook_has_not_allowed_holds_up_nobody() {
+    let (project, service) = (project(), Telegram::start());
+    let hook = r#"case $(cat) in *spam*) sleep 600;; *) echo '{"action":"allow"}';; esac"#;
+    let bot = Bot::start_with(&project, &service, &["--hook-command", hook]);
+    project.model.set_script([say("Heard")]);
+    (0..250)
+        .for_each(|_| drop(bot.deliver(Event { thread: STRANGER, ..bot.event(STRANGER, Act::Say("spam".into())) })));
+    bot.say(OWNER, "Hello");
+    bot.sees("Heard");
 }
 
 #[test]
@@ -191,7 +247,7 @@ fn a_token_from_the_environment_is_kept_from_commands_and_from_the_model() {
     let (arguments, token) = (service.arguments(), &service.secrets()[0]);
     let mut connect = project.bare(&["connect", "telegram", "--allowed-user-id", "101", "--yolo", "-i"]);
     connect.args(&arguments[arguments.len() - 2..]).args(["--provider-api-key", "models-key"]);
-    let child = connect.env("TELEGRAM_BOT_TOKEN", token).spawn().unwrap();
+    let child = connect.env("SLACK_SIGNING_SECRET", token).env("TELEGRAM_BOT_TOKEN", token).spawn().unwrap();
     project.model.set_script([run("env"), say("Listed")]);
     service.deliver(None, &Event { id: 1, thread: 1, user: OWNER, act: Act::Say("List".into()) });
     project.model.wait_for_requests(2);

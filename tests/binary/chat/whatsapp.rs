@@ -83,7 +83,7 @@ fn message(event: &Event, flaw: Option<Flaw>) -> Value {
         Act::Say(text) => ("text", json!({"body": text})),
         Act::Press(_, value) => ("interactive", json!({"type": "button_reply", "button_reply": {"id": value}})),
     };
-    let (id, sent) = (format!("wamid.{}", event.id), sent_at(flaw).to_string());
+    let (id, sent) = (format!("wamid.{}", event.id), sent_at(flaw, 24 * 3600).to_string());
     json!({"from": phone(event.user), "id": id, "timestamp": sent, "type": kind, kind: content})
 }
 

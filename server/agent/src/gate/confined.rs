@@ -1,4 +1,4 @@
-//! What a shared hub's member cannot allow, by any setting or approval, since it would give them the hub's account.
+//! What a shared hub's member or a chat's user cannot allow, since it would give them the hub's account.
 
 use tiller_sandbox::{Confinement, support, support_summary};
 use tiller_web::Zone;
@@ -32,6 +32,6 @@ impl Gate {
             | Effect::Submit
             | Effect::Unknown => return None,
         };
-        Some(Verdict::Refuse(format!("{why} On this hub, only an admin's task may do that.")))
+        Some(Verdict::Refuse(format!("{why} Nobody can allow that in this task.")))
     }
 }

@@ -84,9 +84,9 @@ fn open(setup: Setup) -> Result<Box<dyn Platform>> {
         account.as_ref().is_none_or(|account| account["type"] == "service_account"),
         "--credentials-json is not a service account's key. Make one under IAM & Admin > Service Accounts > Keys"
     );
-    let name = account.as_ref().and_then(|account| account["client_email"].as_str()?.split('@').next());
+    let name = account.as_ref().and_then(|account| account["client_email"].as_str()?.split(".iam.").next());
     Ok(Box::new(GoogleChat {
-        name: name.unwrap_or("tiller").into(),
+        name: name.map(String::from).or(setup.get("project-number")).unwrap_or("tiller".into()),
         verifier: Verifier::new(&setup)?,
         function: setup.webhook_url.map_or("answer".into(), String::from),
         http: setup.http,

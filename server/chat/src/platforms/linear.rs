@@ -119,7 +119,9 @@ impl Platform for Linear {
         let name = self.user_name.as_deref().or(own("displayName")).unwrap_or("tiller").trim_start_matches('@');
         let mentions = own("url").map(String::from).into_iter().chain([format!("@{name}")]);
         self.mentions.get_or_init(|| mentions.map(|mention| mention.to_ascii_lowercase()).collect());
-        Ok(name.into())
+        // A profile's address begins with its workspace, and each of those may have an account of this name.
+        let workspace = viewer["url"].as_str().and_then(|url| url.split('/').nth(3)).unwrap_or_default();
+        Ok(format!("{}.{workspace}", viewer["displayName"].as_str().unwrap_or(name)))
     }
 
     async fn webhook(&self, request: &Webhook) -> Result<Receipt> {

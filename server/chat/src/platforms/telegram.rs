@@ -110,6 +110,7 @@ impl Telegram {
                     ["photo", "document", "voice", "video", "audio"].iter().any(|kind| !message[kind].is_null());
                 let text = message["text"].as_str().or(message["caption"].as_str()).or(has_file.then_some(""))?;
                 let (text, is_named) = without_mention(text, my_name)?;
+                let text = if message["forward_origin"].is_null() { text } else { crate::markup::quoted(&text) };
                 let is_called =
                     is_named || text.starts_with('/') || message["reply_to_message"]["from"]["id"] == *my_id;
                 (Content::Text(text), is_called)

@@ -5,7 +5,7 @@ use serde_json::json;
 use tiller_protocol::{AutoApprove, Decision, Mode};
 
 use super::{
-    Thread,
+    Thread, folders,
     turn::{NOT_OPEN, Turn, Verdict},
 };
 use crate::{
@@ -116,9 +116,9 @@ impl Thread<'_> {
             Command::Cwd(path) => {
                 let root = self.connector.folder();
                 // One answer for both, so that it does not tell what exists outside.
-                let folder = dunce::canonicalize(self.state.folder.join(path)).ok();
-                let folder = folder.filter(|folder| folder.starts_with(root) && folder.is_dir());
-                self.state.folder = folder.with_context(|| format!("that is no folder within {}", root.display()))?;
+                let folder = folders::within(root, &self.state.folder.join(path));
+                let refusal = || format!("that is no folder within {} in which its limits hold", root.display());
+                self.state.folder = folder.with_context(refusal)?;
                 self.end_task();
                 literal(&format!("The next message begins a new task in {}", self.state.folder.display()))
             }

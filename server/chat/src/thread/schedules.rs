@@ -6,8 +6,10 @@ use tiller_agent::Serves;
 use tiller_protocol::*;
 
 use super::{Thread, commands::first_word};
-use crate::{delivery::Address, markup::literal};
+use crate::{connector::Connector, delivery::Address, markup::literal};
 
+/// In a schedule's metadata.
+const MADE_IN_CHAT: &str = "madeInChat";
 const MOST_SCHEDULES: usize = 20;
 const USAGE: &str = r#"write /schedule create NAME --cron "0 9 * * MON-FRI" --prompt "WHAT TO DO", or list, trigger NAME or delete NAME"#;
 
@@ -19,21 +21,28 @@ impl Thread<'_> {
         ours.retain(|each| Address::of(&each.spec).is_some_and(|to| to.is_of(self.connector) && to.thread == self.id));
         let named = || {
             let found = ours.iter().find(|each| each.schedule_id == rest || each.spec.name == rest);
-            found.map(|each| each.schedule_id.clone()).context("this thread has no such schedule. See /schedule list")
+            let found = found.context("this thread has no such schedule. See /schedule list")?;
+            ensure!(is_made_in_chat(found), "the operator made that schedule, and only they can run or delete it");
+            Ok(found)
         };
         let line = |each: &Schedule| literal(&format!("{}: {} ({})", each.spec.name, each.timing, each.schedule_id));
         match verb.to_lowercase().as_str() {
             "list" if ours.is_empty() => Ok("This thread has no schedules.".into()),
             "list" => Ok(ours.iter().map(|each| format!("- {}\n", line(each))).collect()),
-            "delete" => scheduler.call(DeleteSchedule { schedule_id: named()? }).await.map(|()| "Deleted.".into()),
+            "delete" => {
+                scheduler.call(DeleteSchedule { schedule_id: named()?.schedule_id.clone() }).await?;
+                Ok("Deleted.".into())
+            }
             "trigger" | "create" if !self.has_tools() => bail!("a schedule has tools, and they are off here"),
             "trigger" => {
-                scheduler.call(TriggerSchedule { schedule_id: named()?, wait: None }).await?;
+                let Schedule { schedule_id, spec, .. } = named()?;
+                ensure!(spec.enabled != Some(false), "it is paused. Delete it, and make it again");
+                scheduler.call(TriggerSchedule { schedule_id: schedule_id.clone(), wait: None }).await?;
                 Ok("It has begun. Its result will be posted here.".into())
             }
             "create" => {
                 ensure!(ours.len() < MOST_SCHEDULES, "a thread can have {MOST_SCHEDULES} schedules. Delete one first");
-                let assignment = self.assignment();
+                let assignment = Assignment { person: Some(user.into()), ..self.assignment() };
                 let auto_approve = assignment.auto_approve.unwrap_or_default();
                 let (adapter, bot) = self.connector.saved.id.split_once(':').unwrap_or_default();
                 let spec = ScheduleSpec {
@@ -45,7 +54,11 @@ impl Thread<'_> {
                     auto_approve: Some(auto_approve),
                     system_prompt: assignment.system_prompt.clone(),
                     created_by: Some(user.into()),
-                    metadata: Some(json!({"delivery": {"adapter": adapter, "userName": bot, "threadId": self.id}})),
+                    person: Some(user.into()),
+                    metadata: Some(json!({
+                        MADE_IN_CHAT: true,
+                        "delivery": {"adapter": adapter, "userName": bot, "threadId": self.id},
+                    })),
                     ..parse(rest)?
                 };
                 let made = scheduler.call(CreateSchedule { spec, assignment: Some(assignment) }).await?;
@@ -56,6 +69,20 @@ impl Thread<'_> {
             _ => bail!(USAGE),
         }
     }
+}
+
+/// They have the limits and the users that the connector had when they were made, so they stop when those end.
+pub(crate) async fn pause_made_in_chat(connector: &Connector) -> Result<()> {
+    for schedule in connector.scheduler.call(ListSchedules::default()).await? {
+        if is_made_in_chat(&schedule) && Address::of(&schedule.spec).is_some_and(|to| to.is_of(connector)) {
+            connector.scheduler.call(SwitchSchedule { schedule_id: schedule.schedule_id, enabled: false }).await?;
+        }
+    }
+    Ok(())
+}
+
+fn is_made_in_chat(schedule: &Schedule) -> bool {
+    schedule.spec.metadata.as_ref().is_some_and(|metadata| metadata[MADE_IN_CHAT] == true)
 }
 
 fn parse(words: &str) -> Result<ScheduleSpec> {

@@ -174,12 +174,17 @@ impl Turn {
     async fn ask(&mut self, Approval { approval_id: id, title, reason, command, change, .. }: Approval) -> Result<()> {
         // The event's diff may be cut, and people must see what they approve.
         let whole = self.engine.call(DiffApproval { task_id: self.task_id.clone(), approval_id: id.clone() }).await;
-        let reason = reason.or(command.as_ref().map(|_| "Once approved, it runs outside the sandbox.".into()));
+        let is_unconfined = command.is_some() && self.connector.is_yolo();
+        let reason = reason.or(is_unconfined.then(|| "Once approved, it runs outside the sandbox.".into()));
         let subject = command.or(whole.ok().or(change).map(|change| change.diff)).filter(|text| !text.is_empty());
         let lines = [Some(format!("**{}**", literal(title.trim()))), reason.as_deref().map(literal)];
         let mut markdown =
             lines.into_iter().chain([subject.as_deref().map(fenced)]).flatten().collect::<Vec<_>>().join("\n\n");
 
+        if !self.connector.can_say_whole(&markdown) {
+            let why = "It is too long to show in the chat, where it must be approved. Do it in smaller parts.";
+            return self.respond(&id, Decision::Reject, Some(why.into())).await.or(Ok(()));
+        }
         let platform = self.connector.platform();
         if platform.length(&platform.format(&markdown)) > QUESTION_LENGTH {
             self.connector.say(&self.thread, &markdown)?;

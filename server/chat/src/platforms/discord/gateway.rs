@@ -91,11 +91,11 @@ impl Discord {
         {
             return Ok(socket);
         }
-        // While the network is down this fails too, and the session is kept.
+        // The session is kept until Discord says that it has ended, since a new one replays nothing.
         let gateway = self.urgent.get("gateway/bot").await?;
-        state.session = None;
         ensure!(
-            gateway["session_start_limit"]["remaining"].as_u64().is_none_or(|remaining| remaining > 1),
+            state.session.is_some()
+                || gateway["session_start_limit"]["remaining"].as_u64().is_none_or(|remaining| remaining > 1),
             "the bot has used up the day's sessions, and Discord would reset its token after another"
         );
         if let Some(identified) = state.identified {
