@@ -153,6 +153,8 @@ fn what_could_not_run_is_refused_before_it_starts() {
         (&["Go.", "--from", "absent"], "there is no file"),
         (&["Go.", "--from", "long"], "at most 2000"),
         (&["Go.", "https://me:secret@example.invalid/a"], "holds credentials"),
+        (&["Go.", "https://me:se/cret@example.invalid/a"], "holds credentials"),
+        (&["Go.", "https://example.invalid/a?access_token=secret"], "holds credentials"),
         (&["Go.", "repo-1", "--branch", "a..b"], "no branch named"),
         (&["Go.", "repo-1", "--parallel", "0"], "from 1 to 1000"),
         (&["Go.", "repo-1", "--budget", "none"], "always has a budget"),
@@ -182,4 +184,21 @@ fn what_could_not_run_is_refused_before_it_starts() {
         );
     }
     assert_eq!(project.json(&["batch", "list"]), json!([]));
+}
+
+#[test]
+fn work_that_makes_no_patch_is_kept_and_a_linked_limit_is_not_copied() {
+    let project = project(1);
+    let _hub = project.hub();
+    project.sh("echo 'SECRET=1' > ~/.tiller/private; ln -s ~/.tiller/private repo-1/.clineignore");
+    let nest = "find . -type l; echo paid > work; git init -q app; git -C app -c user.name=a -c user.email=a@b commit -q --allow-empty -m a";
+    project.model.set_script([run(nest), say("Done.")]);
+    let (status, batch) = project.ask(&RUN);
+    assert_eq!((status, column(&batch, "status")), (1, vec![json!("failed")]));
+    assert_has(&project.results()[0], "./.clineignore");
+    assert_has(project.read("../out/0001-repo-1.md"), "its work is kept in");
+
+    project.model.set_script([say("Done.")]);
+    assert_eq!(project.ask(&RUN).0, 0);
+    assert_eq!(project.sh("cat ~/.tiller-worktrees/.clones/*/repo-1/work"), "paid\n");
 }

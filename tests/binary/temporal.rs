@@ -139,3 +139,26 @@ fn a_schedule_runs_at_its_time_and_when_triggered() {
     schedule(&["delete", "Soon"]);
     wait_until(|| schedule(&["list"]).as_array().unwrap().iter().map(|it| &it["name"]).eq(["Weekly sweep"]));
 }
+
+#[test]
+#[ignore = "needs the rig of `cargo xtask test --temporal`"]
+fn the_only_worker_finishes_its_task_when_stopped_and_one_with_a_bad_key_gives_up() {
+    let temporal = Temporal::start();
+    let client = temporal.client();
+    let batch = |args: &[&str]| client.ask(&[&["batch"], args, &["--temporal", &temporal.address]].concat()).1;
+    client.make_repositories(10);
+    // Each of these needs a draw from the purse.
+    let steps = (0..4).map(|n| Reply { output_tokens: Some(2000), pause_ms: 100, ..read(&format!("f{n}")) });
+    let mut stopped = temporal.worker(1, steps.chain([say("Done.")]));
+    let id = batch(&["Renew it.", "--from", "list", "--no-wait"])["batchId"].take();
+    stopped.host.model.wait_for_requests(1);
+    stopped.process.terminate();
+    assert_eq!((stopped.process.status(), stopped.host.requests().len()), (Some(0), 5));
+
+    let mut revoked = temporal.worker(1, [Reply { repeats: true, ..fail(401, "Revoked") }]);
+    assert_eq!(revoked.process.status(), Some(1));
+    let _sound = temporal.worker(2, renew());
+    let statuses = column(&batch(&["wait", id.as_str().unwrap()]), "status");
+    let count = |status: &str| statuses.iter().filter(|it| **it == status).count();
+    assert!(count("unchanged") == 1 && count("changed") >= 5, "{statuses:?}");
+}

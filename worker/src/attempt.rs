@@ -19,6 +19,7 @@ use tiller_automation::{Finished, Job, Runner};
 use tiller_platform::lock;
 use tiller_protocol::{Assignment, BatchStatus};
 use tiller_store::Store;
+use tokio::sync::watch;
 
 use crate::{
     HEARTBEAT_INTERVAL,
@@ -31,6 +32,8 @@ const CROWD_PAUSE: Duration = Duration::from_secs(1);
 pub struct Attempts {
     pub runner: Runner,
     pub allows_unconfined: bool,
+    /// How many of the latest attempts in a row had no reply from the model.
+    pub unanswered: watch::Sender<u32>,
 }
 
 #[activities]
@@ -69,7 +72,7 @@ impl Attempts {
         let Briefing { order, is_spent } = purse.query(Purse::briefing, (), Default::default()).await?;
         let job = Job::new(&batch_id, &order, index, repository, attempt);
         if is_spent {
-            return Ok(job.out_of_money());
+            return Ok(job.give_up(&runner.base.data_dir, job.out_of_money()).await);
         }
         check_portable(&job.assignment)?;
         let is_unconfined =
@@ -94,6 +97,7 @@ impl Attempts {
         let mut finished = job.run(&runner).await?;
         let is_our_fault = finished.entry.status == BatchStatus::Failed && allowance.is_cut_off.load(Ordering::Relaxed);
         ensure!(!is_our_fault, "{}", finished.result.message.unwrap_or_default());
+        self.unanswered.send_modify(|count| *count = if finished.had_no_reply { *count + 1 } else { 0 });
         finished.entry.cost_usd = allowance.give_back()?;
         Ok(finished)
     }

@@ -19,7 +19,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use temporalio_client::{Client, ClientOptions, ConnectionOptions, RetryOptions};
 use temporalio_common::envconfig::load_client_config_profile;
@@ -35,6 +35,8 @@ use crate::{attempt::Attempts, batch::BatchFlow, calls::Temporal, purse::Purse, 
 /// A cancellation arrives in the answer to a heartbeat.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
 const WORKFLOW_SLOTS: usize = 32;
+/// A worker whose model is out of reach is the quickest of all, and would fail most of a batch.
+const MAX_UNANSWERED: u32 = 3;
 
 /// Runs Tiller's batches and schedules from a Temporal server, with this machine's settings and keys.
 #[derive(Parser)]
@@ -111,36 +113,50 @@ impl Args {
         // A worker with no model would take every repository, and fail it at once.
         check_model(runner.base.clone()).await.context("this worker's model cannot be used")?;
 
-        let slots = FixedSizeSlotSupplier::new;
-        let tuner = TunerHolder::builder()
-            .activity_task_slot_supplier(slots(self.slots.get()))
-            .workflow_task_slot_supplier(slots(WORKFLOW_SLOTS))
-            .local_activity_task_slot_supplier(slots(1))
-            .nexus_task_slot_supplier(slots(1));
-        let options = WorkerOptions::new(&self.task_queue)
+        let tuner = || {
+            let slots = FixedSizeSlotSupplier::new;
+            TunerHolder::builder()
+                .activity_task_slot_supplier(slots(self.slots.get()))
+                .workflow_task_slot_supplier(slots(WORKFLOW_SLOTS))
+                .local_activity_task_slot_supplier(slots(1))
+                .nexus_task_slot_supplier(slots(1))
+                .build()
+        };
+        // Apart, since attempts need the purse for as long as they take to finish.
+        let workflows = WorkerOptions::new(&self.task_queue)
             .register_workflow::<BatchFlow>()?
             .register_workflow::<RepositoryFlow>()?
             .register_workflow::<Purse>()?
-            .register_activities(Attempts { runner: runner.clone(), allows_unconfined: self.allow_unconfined })
-            .tuner(tuner.build())
+            .tuner(tuner());
+        let (unanswered, mut failures) = tokio::sync::watch::channel(0);
+        let attempts = WorkerOptions::new(&self.task_queue)
+            .register_activities(Attempts { runner, allows_unconfined: self.allow_unconfined, unanswered })
+            .tuner(tuner())
             .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL);
 
         // A task should outlast a restart of the server.
         let retries = RetryOptions::builder().max_elapsed_time(Some(Duration::from_secs(120))).max_retries(0).build();
-        let runtime = Runtime::from_current_tokio(Default::default())?;
-        let mut worker = Worker::new(&runtime, self.connect(retries).await?, options.build())?;
-        let (drain, mut interruptions) = (worker.shutdown_handle(), interruptions()?);
+        let (runtime, client) = (Runtime::from_current_tokio(Default::default())?, self.connect(retries).await?);
+        let mut workflows = Worker::new(&runtime, client.clone(), workflows.build())?;
+        let mut attempts = Worker::new(&runtime, client, attempts.build())?;
+        let (drain, close) = (attempts.shutdown_handle(), workflows.shutdown_handle());
+        let (mut interruptions, mut is_unfit) = (interruptions()?, false);
         eprintln!("Serving the queue {} at {}, with {} slots.", self.task_queue, self.temporal, self.slots);
         let stopping = async {
-            interruptions.recv().await;
-            eprintln!("Finishing the repositories that have begun. Interrupt again to leave them to other workers.");
+            tokio::select! {
+                _ = interruptions.recv() => {}
+                Ok(_) = failures.wait_for(|count| *count >= MAX_UNANSWERED) => is_unfit = true,
+            }
+            eprintln!("Finishing the repositories that have begun. Interrupt to leave them to other workers.");
             drain();
             interruptions.recv().await;
         };
+        let serving = async { tokio::try_join!(async { attempts.run().await.map(|()| close()) }, workflows.run()) };
         tokio::select! {
-            served = worker.run() => served?,
+            served = serving => { served?; }
             () = stopping => {}
         }
+        ensure!(!is_unfit, "{MAX_UNANSWERED} tasks in a row had no reply from the model. `tiller history` says why");
         Ok(())
     }
 }

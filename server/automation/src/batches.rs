@@ -89,7 +89,8 @@ impl Batches {
                     continue;
                 }
             };
-            self.conclude(&Job { attempt: entry.attempts, ..job }, unstarted)?;
+            let finished = job.give_up(&runner.base.data_dir, unstarted).await;
+            self.conclude(&Job { attempt: entry.attempts, ..job }, finished)?;
         }
         running.join_all().await.into_iter().try_for_each(|ended| ended.map(drop))?;
         records.end_if_complete(id, now())

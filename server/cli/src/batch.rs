@@ -181,10 +181,18 @@ impl Batches {
             let file = folder.join(name);
             fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))
         };
+        let mut failure = None;
         for (index, entry) in (0..).zip(&batch.entries) {
             let result = match entry.attempts {
                 0 => BatchResult::default(),
-                _ => self.venue.call(options, GetBatchResult { batch_id: batch.batch_id.clone(), index }).await?,
+                _ => match self.venue.call(options, GetBatchResult { batch_id: batch.batch_id.clone(), index }).await {
+                    Ok(result) => result,
+                    // On Temporal the earliest expire first, and the rest are still worth having.
+                    Err(error) => {
+                        failure.get_or_insert(error.context(format!("the result of {} is missing", entry.repository)));
+                        continue;
+                    }
+                },
             };
             let name = format!("{:04}-{}", index + 1, tiller_hub::repository_name(&entry.repository));
             write(format!("{name}.md"), &show::report(batch, entry, &result))?;
@@ -194,7 +202,8 @@ impl Batches {
                 None => drop(fs::remove_file(folder.join(format!("{name}.patch")))),
             }
         }
-        write("batch.json".into(), &format!("{:#}\n", json!(batch)))
+        write("batch.json".into(), &format!("{:#}\n", json!(batch)))?;
+        failure.map_or(Ok(()), |error| Err(error.context(format!("only some results are in {}", folder.display()))))
     }
 
     fn command(&self, verb: &str, id: &str) -> String {

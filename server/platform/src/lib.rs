@@ -10,7 +10,7 @@ use std::{
     io,
     sync::{Mutex, MutexGuard, PoisonError},
     thread,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 pub use self::{
@@ -38,6 +38,13 @@ pub fn decode_output(line: &[u8]) -> Cow<'_, str> {
         Ok(text) => text.into(),
         Err(_) => os::decode_legacy(line).map_or_else(|| String::from_utf8_lossy(line), Cow::Owned),
     }
+}
+
+/// Whether a file last `changed` so long before `now` that another write would give it another time. File systems
+/// round those to a tick of their clock.
+pub fn has_settled(changed: SystemTime, now: SystemTime) -> bool {
+    let is_coarse = changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|since| since.subsec_nanos() == 0);
+    changed + Duration::from_millis(if is_coarse { 2_000 } else { 20 }) <= now
 }
 
 /// Locks a mutex, poisoned or not. A panic ends one turn alone, and cleaning up must go on after it.

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use tiller_config::{PROJECT_FILE, create_private_dir};
 use tiller_workspace::IGNORE_FILE;
 
-use crate::{Checkout, Worktrees, command, git, output_of};
+use crate::{Checkout, Worktrees, carry_over, command, git, output_of};
 
 /// The latest commit of a repository, without its history. Dropping it deletes it.
 pub struct Scratch {
@@ -19,10 +19,10 @@ pub struct Scratch {
     source: String,
     /// The files that limit a task, where the user's checkout has other ones than the commit.
     copied_limits: Vec<&'static str>,
-    _place: Place,
+    place: Place,
 }
 
-/// A folder that is in use for as long as the file beside it is locked.
+/// A folder that is in use for as long as the file beside it is locked. With no such file it is kept.
 struct Place {
     path: PathBuf,
     _lock: File,
@@ -43,7 +43,7 @@ impl Scratch {
         output_of(&mut clone).context("cannot clone it")?;
         let folder = dunce::canonicalize(place.path.join(name))?;
         let base = git(&folder, &["rev-parse", "--verify", "HEAD"]).ok().context("it has no commit")?;
-        let mut scratch = Self { folder, base, source: source.into(), copied_limits: Vec::new(), _place: place };
+        let mut scratch = Self { folder, base, source: source.into(), copied_limits: Vec::new(), place };
         if Path::new(source).is_absolute() {
             scratch.copy_limits()?;
         }
@@ -63,6 +63,11 @@ impl Scratch {
             commit.envs(crate::merge::IDENTITY);
         }
         output_of(commit.args(["commit-tree", "--no-gpg-sign", "-p", &self.base, "-m", message, &tree]))
+    }
+
+    /// It is then never deleted.
+    pub fn keep(&self) -> Result<()> {
+        Ok(fs::remove_file(self.place.path.with_extension("lock"))?)
     }
 
     /// What `commit` changes, if anything.
@@ -109,14 +114,7 @@ impl Scratch {
 
     fn copy_limits(&mut self) -> Result<()> {
         for name in [IGNORE_FILE, PROJECT_FILE] {
-            let (Ok(wanted), copy) = (fs::read(Path::new(&self.source).join(name)), self.folder.join(name)) else {
-                continue;
-            };
-            if fs::read(&copy).ok().as_ref() != Some(&wanted) {
-                let folder = copy.parent().unwrap_or(&self.folder);
-                ensure!(!folder.is_symlink(), "{name} is behind a link in the latest commit");
-                let _ = fs::remove_file(&copy);
-                fs::create_dir_all(folder).and_then(|()| fs::write(&copy, wanted))?;
+            if carry_over(Path::new(&self.source), &self.folder, Path::new(name))? {
                 self.copied_limits.push(name);
             }
         }
@@ -146,7 +144,10 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.path).and_then(|()| fs::remove_file(self.path.with_extension("lock")));
+        let lock = self.path.with_extension("lock");
+        if lock.exists() {
+            let _ = fs::remove_dir_all(&self.path).and_then(|()| fs::remove_file(lock));
+        }
     }
 }
 
@@ -164,9 +165,9 @@ pub fn is_branch_name(name: &str) -> Result<bool> {
     Ok(checked.context("cannot run git. Install it")?.status.success() && !name.starts_with('-'))
 }
 
-/// Nobody is there to type a password.
+/// Nobody is there to type a password, and ssh would ask on our terminal.
 fn remote(folder: &Path) -> Command {
     let mut git = command(folder);
-    git.env("GIT_TERMINAL_PROMPT", "0");
+    tiller_platform::start_own_session(git.env("GIT_TERMINAL_PROMPT", "0"));
     git
 }

@@ -146,25 +146,8 @@ impl Record {
     fn check_out(&self, place: &Path, commit: &str) -> Result<()> {
         fs::write(place.join(RECORD), serde_json::to_vec(self)?)?;
         git(&self.repository, &["worktree", "add", "--quiet", "--detach", &self.checkout.to_string_lossy(), commit])?;
-        self.make_folder(&self.inside)?;
-        for file in self.limits() {
-            let (Ok(wanted), copy) = (fs::read(self.repository.join(&file)), self.checkout.join(&file)) else {
-                continue;
-            };
-            if fs::read(&copy).ok().as_ref() != Some(&wanted) {
-                self.make_folder(&file.with_file_name(""))?;
-                // The commit may have a link there.
-                let _ = fs::remove_file(&copy);
-                fs::write(copy, wanted)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn make_folder(&self, inside: &Path) -> Result<()> {
-        let link = inside.ancestors().find(|folder| self.checkout.join(folder).is_symlink());
-        ensure!(link.is_none(), "{} is a link in the latest commit", link.unwrap_or(inside).display());
-        Ok(fs::create_dir_all(self.checkout.join(inside))?)
+        make_folder(&self.checkout, &self.inside)?;
+        self.limits().iter().try_for_each(|file| carry_over(&self.repository, &self.checkout, file).map(drop))
     }
 
     /// The files that limit a task. They must hold in the worktree too, whether or not they are committed.
@@ -223,6 +206,30 @@ impl Record {
         let below = |top: &Path| top.iter().chain(&self.inside).collect();
         Worktree { name, folder: below(&self.checkout), origin: below(&self.repository), unmerged }
     }
+}
+
+/// Makes `file` in the checkout at `to` read as it does at `from`, and says whether that took a change.
+fn carry_over(from: &Path, to: &Path, file: &Path) -> Result<bool> {
+    let (original, copy) = (from.join(file), to.join(file));
+    let Some(wanted) = fs::read(&original).ok().filter(|wanted| fs::read(&copy).ok().as_ref() != Some(wanted)) else {
+        return Ok(false);
+    };
+    make_folder(to, &file.with_file_name(""))?;
+    // The commit may have a link there.
+    let _ = fs::remove_file(&copy);
+    match dunce::canonicalize(&original)? {
+        // It may lead to a key, whose copy no sandbox would hide.
+        #[cfg(unix)]
+        real if real != dunce::canonicalize(from)?.join(file) => std::os::unix::fs::symlink(real, copy)?,
+        _ => fs::write(copy, wanted)?,
+    }
+    Ok(true)
+}
+
+fn make_folder(top: &Path, inside: &Path) -> Result<()> {
+    let link = inside.ancestors().find(|folder| top.join(folder).is_symlink());
+    ensure!(link.is_none(), "{} is a link in the latest commit", link.unwrap_or(inside).display());
+    Ok(fs::create_dir_all(top.join(inside))?)
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> Result<String> {

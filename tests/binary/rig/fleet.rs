@@ -119,6 +119,15 @@ impl Daemon {
         Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
     }
 
+    pub(crate) fn terminate(&self) {
+        signal(&self.0, "TERM");
+    }
+
+    pub(crate) fn status(&mut self) -> Option<i32> {
+        wait_until(|| self.0.try_wait().unwrap().is_some());
+        self.0.wait().unwrap().code()
+    }
+
     pub(crate) fn kill(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }

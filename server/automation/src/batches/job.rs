@@ -42,6 +42,9 @@ pub struct Finished {
     pub result: BatchResult,
     /// So there is no point in starting another repository.
     pub is_budget_spent: bool,
+    /// The model never answered, as when its key is revoked or the day's budget is spent.
+    #[serde(skip)]
+    pub had_no_reply: bool,
 }
 
 impl Job {
@@ -74,13 +77,25 @@ impl Job {
         finished
     }
 
+    /// In place of another attempt: what an earlier one pushed before it was lost, or else `unstarted`.
+    pub async fn give_up(&self, data_dir: &Path, unstarted: Finished) -> Finished {
+        if self.attempt == 1 || self.branch.is_none() {
+            return unstarted;
+        }
+        let source = self.repository.clone();
+        let earlier = async { self.adopt(&Arc::new(git(move || Scratch::of(&source)).await?), data_dir).await };
+        earlier.await.ok().flatten().unwrap_or(unstarted)
+    }
+
     async fn run_in(&self, scratch: &Arc<Scratch>, runner: &Runner) -> Result<Finished> {
         let data_dir = &runner.base.data_dir;
         if let Some(earlier) = self.adopt(scratch, data_dir).await? {
             return Ok(earlier);
         }
-        let (task_id, Report { reason, message, answer, .. }) = self.work(&scratch.folder, runner).await?;
+        let (task_id, Report { reason, message, answer, usage }) = self.work(&scratch.folder, runner).await?;
         let is_budget_spent = message.as_ref().is_some_and(|message| message.contains(&self.budget_name()));
+        let is_over_today = reason == EndReason::Budget && message.as_ref().is_some_and(|it| it.contains(" today"));
+        let had_no_reply = usage.output_tokens == 0 && (reason == EndReason::Error || is_over_today);
         let mut finished = match reason {
             EndReason::Completed => self.ended(BatchStatus::Unchanged, message),
             EndReason::Budget if is_budget_spent => self.out_of_money(),
@@ -89,7 +104,7 @@ impl Job {
             EndReason::Timeout => self.ended(BatchStatus::Failed, message.or(Some("It ran out of time.".into()))),
             _ => self.ended(BatchStatus::Failed, message),
         };
-        finished.entry.task_id = Some(task_id);
+        (finished.entry.task_id, finished.had_no_reply) = (Some(task_id), had_no_reply);
         finished.result.answer = clip(&answer, KEPT_TEXT_BYTES).replace('\0', "");
         finished.result.base = Some(scratch.base.clone());
         if let Err(error) = self.deliver(scratch, data_dir, &mut finished).await {
@@ -124,7 +139,12 @@ impl Job {
     async fn deliver(&self, scratch: &Arc<Scratch>, data_dir: &Path, finished: &mut Finished) -> Result<()> {
         let message = format!("{}\n\n{}\n\n{}", title(&self.assignment.prompt), finished.result.answer, self.trailer());
         let clone = scratch.clone();
-        let (patch, commit) = git(move || clone.commit(&message).and_then(|it| Ok((clone.patch(&it)?, it)))).await?;
+        let made = git(move || clone.commit(&message).and_then(|it| Ok((clone.patch(&it)?, it)))).await;
+        let (patch, commit) = made.or_else(|error| {
+            scratch.keep()?;
+            Err(error
+                .context(format!("its work is kept in {}, since no patch could be made", scratch.folder.display())))
+        })?;
         self.attach(patch, data_dir, finished)?;
         let Some(branch) = self.branch.clone().filter(|_| finished.entry.status == BatchStatus::Changed) else {
             return Ok(());
@@ -191,7 +211,7 @@ impl Job {
 
 impl Finished {
     pub fn new(entry: BatchEntry, message: Option<String>) -> Self {
-        let mut finished = Self { entry, result: BatchResult::default(), is_budget_spent: false };
+        let mut finished = Self { entry, result: BatchResult::default(), is_budget_spent: false, had_no_reply: false };
         message.into_iter().for_each(|message| finished.note(message));
         finished
     }

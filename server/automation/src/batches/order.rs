@@ -63,10 +63,13 @@ pub async fn check_model(options: Options) -> Result<()> {
 fn locate(given: &str, folder: &Path) -> Result<String> {
     ensure!(!given.is_empty() && !given.contains(char::is_control), "{given:?} is neither a path nor a git URL");
     if let Some((scheme, rest)) = given.split_once("://") {
-        let (user, host) = rest.split('/').next().and_then(|it| it.rsplit_once('@')).unwrap_or_default();
+        // A password can hold a slash, so the whole of it is looked at. ssh needs a user's name.
+        let (user, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let is_web = scheme.to_lowercase().starts_with("http");
         ensure!(
-            !user.contains(':') && (user.is_empty() || !scheme.to_lowercase().starts_with("http")),
-            "a URL of {host} holds credentials, which would be stored with the batch. Leave them to git's credential helper"
+            !user.contains(':') && !(is_web && rest.contains(['@', '?'])),
+            "a URL of {} holds credentials, which would be stored with the batch. Leave them to git's credential helper",
+            place.split(['/', '?']).next().unwrap_or_default()
         );
         return Ok(given.into());
     }

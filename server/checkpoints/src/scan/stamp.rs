@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::num::NonZeroU64;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::os;
 use crate::store::Id;
@@ -17,9 +17,7 @@ impl Stamp {
     /// `None` for a file that changed within a clock tick of `now`: another write could leave its times as they are.
     pub(super) fn of(path: &Path, meta: &Metadata, now: SystemTime) -> Option<Self> {
         let inode = os::inode(meta);
-        let whole_seconds = inode.changed.subsec_nanos() == 0;
-        let tick = Duration::from_millis(if whole_seconds { 2_000 } else { 20 });
-        if UNIX_EPOCH + inode.changed + tick > now {
+        if !tiller_platform::has_settled(UNIX_EPOCH + inode.changed, now) {
             return None;
         }
         NonZeroU64::new(hash((os::path_bytes(path), meta.len(), meta.modified().ok(), os::mode(meta), inode))).map(Self)
@@ -61,6 +59,8 @@ impl SavedStamps {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]

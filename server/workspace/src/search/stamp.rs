@@ -48,10 +48,7 @@ impl Stamper {
 
     fn settled(&self, meta: &Metadata, now: SystemTime, keeps_times: impl FnOnce() -> bool) -> Option<Stamp> {
         let (device, stamp) = os::identify(meta)?;
-        let changed = changed_at(meta);
-        // A second change within one tick of the file system's clock would leave the time as it is.
-        let is_coarse = changed.duration_since(SystemTime::UNIX_EPOCH).ok()?.subsec_nanos() == 0;
-        if changed + Duration::from_millis(if is_coarse { 2_000 } else { 20 }) > now {
+        if !tiller_platform::has_settled(changed_at(meta), now) {
             return None;
         }
         let mut devices = lock(&self.devices);
