@@ -78,87 +78,64 @@ fn main() -> ExitCode {
 }
 
 async fn dispatch(args: &Args) -> Result<u8> {
-    if args.acp || matches!(args.command, Some(Command::Serve { .. })) {
-        let options = tiller_agent::Options { is_attended: true, ..args.options()? };
-        let (input, output, stop) = (tokio::io::stdin(), tokio::io::stdout(), terminal::interruption()?);
-        match args.acp {
-            true => tiller_rpc::acp::serve(options, input, output, stop).await,
-            false => tiller_rpc::serve(options, std::sync::Arc::new(tiller_hub::Client), input, output, stop).await,
+    match &args.command {
+        _ if args.acp => serve(args).await.map(|()| exit::DONE),
+        None if interactive::is_wanted(args) => interactive::run(args).await,
+        None => run::task(args).await,
+        Some(command) => {
+            let mut made = None;
+            // Some commands need none, and work with no folder for Tiller's state, as while a package is built.
+            let engine = || Ok(made.insert(Engine::new(args.options()?)?).0.clone());
+            let outcome = carry_out(command, args, engine).await;
+            if let Some((engine, _events)) = made {
+                engine.shut_down().await;
+            }
+            outcome
         }
-        return Ok(exit::DONE);
     }
-    if args.command.is_none() && interactive::is_wanted(args) {
-        return interactive::run(args).await;
-    }
-    let Some(command) = &args.command else { return run::task(args).await };
-    if let Some(outcome) = without_engine(command, args) {
-        return outcome;
-    }
-    let options = args.options()?;
-    if let Command::Hub(hub) = command {
-        return hub.run(options, args.json).await.map(|()| exit::DONE);
-    }
-    if let Command::Schedule(schedules) = command {
-        return schedules.run(args, &options).await;
-    }
-    if let Command::Connect(connect) = command {
-        return connect.run(args, &options).await.map(|()| exit::DONE);
-    }
-    if let Command::Batch(batches) = command {
-        return batches.run(args, &options).await;
-    }
-    if let Command::Kanban(kanban) = command {
-        return kanban.run(&options, args.json).await.map(|()| exit::DONE);
-    }
-    if let Command::Auth(auth) = command {
-        return auth.run(options, args.json).await.map(|()| exit::DONE);
-    }
-    if let Command::Dashboard(dashboard) = command {
-        return dashboard.open(&options, "overview", args.json).await.map(|()| exit::DONE);
-    }
-    let (engine, _events) = Engine::new(options.clone())?;
+}
+
+async fn carry_out(command: &Command, args: &Args, engine: impl FnOnce() -> Result<Engine>) -> Result<u8> {
+    let json = args.json;
     let outcome = match command {
-        Command::Serve { .. } | Command::Hub(_) | Command::Schedule(_) | Command::Auth(_) | Command::Kanban(_) => {
-            unreachable!("it makes its own engines")
-        }
-        Command::Version
-        | Command::Completions { .. }
-        | Command::Man { .. }
-        | Command::Update(_)
-        | Command::Skill { .. } => {
-            unreachable!("it needs no engine")
-        }
-        Command::Batch(_) => unreachable!("the hub or Temporal runs it"),
-        Command::Dashboard(_) | Command::Connect(_) => unreachable!("the hub serves it"),
-        Command::Worktree(worktrees) => worktrees.run(&engine, args.json).await,
-        Command::Import { source } => import::run(&engine, *source, args.json).await,
+        Command::Audit(audit) => audit.run(&engine()?, json, args.options()?.until.as_deref()).await,
+        Command::Auth(auth) => auth.run(args.options()?, json).await,
+        Command::Batch(batches) => return batches.run(args, &args.options()?).await,
+        Command::Checkpoint(checkpoint) => checkpoint.run(&engine()?, json).await,
+        Command::Completions { shell } => manual::completions(*shell),
+        Command::Config(config) => config.run(&engine()?, json).await,
+        Command::Connect(connect) => connect.run(args, &args.options()?).await,
+        Command::Dashboard(dashboard) => dashboard.open(&args.options()?, "overview", json).await,
+        Command::Doctor(doctor) => doctor.run(&engine()?, &args.options()?.data_dir, json).await,
+        Command::History(history) => history.run(&engine()?, json).await,
         Command::Hook => cline::hook(),
-        Command::Undo(undo) => undo.run(&engine, RestoreTarget::Undo, args.json).await,
-        Command::Redo(redo) => redo.run(&engine, RestoreTarget::Redo, args.json).await,
-        Command::Checkpoint(checkpoint) => checkpoint.run(&engine, args.json).await,
-        Command::History(history) => history.run(&engine, args.json).await,
-        Command::Config(config) => config.run(&engine, args.json).await,
-        Command::Mcp(mcp) => mcp.run(&engine, args.json).await,
-        Command::Policy(policy) => policy.run(&engine, args.json).await,
-        Command::Plugin(plugin) => plugin.run(&engine, args.json).await,
-        Command::Trust { revoke } => policy::trust(&engine, !revoke, args.json).await,
-        Command::Doctor(doctor) => doctor.run(&engine, &options.data_dir, args.json).await,
-        Command::Audit(audit) => audit.run(&engine, args.json, options.until.as_deref()).await,
-        Command::Usage { days } => history::usage(&engine, *days, args.json).await,
+        Command::Hub(hub) => hub.run(args.options()?, json).await,
+        Command::Import { source } => import::run(&engine()?, *source, json).await,
+        Command::Kanban(kanban) => kanban.run(&args.options()?, json).await,
+        Command::Man { folder } => manual::man(folder.as_deref()),
+        Command::Mcp(mcp) => mcp.run(&engine()?, json).await,
+        Command::Plugin(plugin) => plugin.run(&engine()?, json).await,
+        Command::Policy(policy) => policy.run(&engine()?, json).await,
+        Command::Redo(redo) => redo.run(&engine()?, RestoreTarget::Redo, json).await,
+        Command::Schedule(schedules) => return schedules.run(args, &args.options()?).await,
+        Command::Serve { .. } => serve(args).await,
+        Command::Skill { arguments } => return cline::skill(arguments, &args.cwd),
+        Command::Trust { revoke } => policy::trust(&engine()?, !revoke, json).await,
+        Command::Undo(undo) => undo.run(&engine()?, RestoreTarget::Undo, json).await,
+        Command::Update(update) => update.run(json),
+        Command::Usage { days } => history::usage(&engine()?, *days, json).await,
+        Command::Version => terminal::print_text(&<Args as clap::CommandFactory>::command().render_version()),
+        Command::Worktree(worktrees) => worktrees.run(&engine()?, json).await,
     };
-    engine.shut_down().await;
     outcome.map(|()| exit::DONE)
 }
 
-/// The commands that work with no folder for Tiller's state, as while a package is built.
-fn without_engine(command: &Command, args: &Args) -> Option<Result<u8>> {
-    let outcome = match command {
-        Command::Version => terminal::print_text(&<Args as clap::CommandFactory>::command().render_version()),
-        Command::Completions { shell } => manual::completions(*shell),
-        Command::Man { folder } => manual::man(folder.as_deref()),
-        Command::Update(update) => update.run(args.json),
-        Command::Skill { arguments } => return Some(cline::skill(arguments, &args.cwd)),
-        _ => return None,
-    };
-    Some(outcome.map(|()| exit::DONE))
+async fn serve(args: &Args) -> Result<()> {
+    let options = tiller_agent::Options { is_attended: true, ..args.options()? };
+    let (input, output, stop) = (tokio::io::stdin(), tokio::io::stdout(), terminal::interruption()?);
+    match args.acp {
+        true => tiller_rpc::acp::serve(options, input, output, stop).await,
+        false => tiller_rpc::serve(options, std::sync::Arc::new(tiller_hub::Client), input, output, stop).await,
+    }
+    Ok(())
 }

@@ -264,7 +264,8 @@ mod tests {
 
     #[test]
     fn the_end_of_a_long_block_looks_the_same_without_its_middle() {
-        let blocks: [(&str, fn(usize) -> String); 4] = [
+        type Line = fn(usize) -> String;
+        let blocks: [(&str, Line); 4] = [
             ("```rust\n", |n| format!("let a = {n};\n")),
             ("| a | b |\n|---|--:|\n", |n| format!("| {n:04} | x |\n")),
             ("\n", |n| format!("{}. item\n\n      - inner\n", n + 100)),

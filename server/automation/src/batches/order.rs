@@ -67,7 +67,7 @@ fn locate(given: &str, folder: &Path) -> Result<String> {
         let (user, place) = rest.rsplit_once('@').unwrap_or(("", rest));
         let is_web = scheme.to_lowercase().starts_with("http");
         ensure!(
-            !user.contains(':') && !(is_web && rest.contains(['@', '?'])),
+            !(user.contains(':') || (is_web && rest.contains(['@', '?']))),
             "a URL of {} holds credentials, which would be stored with the batch. Leave them to git's credential helper",
             place.split(['/', '?']).next().unwrap_or_default()
         );

@@ -1,7 +1,7 @@
 //! The index must never change a result, whatever happens to the files.
 
 use std::{
-    fs,
+    fs::{self, File},
     mem::MaybeUninit,
     os::{fd::AsRawFd, unix::fs::symlink},
     time::Duration,

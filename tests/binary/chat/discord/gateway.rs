@@ -94,7 +94,7 @@ impl Gateway {
     fn open(&mut self, op: u64, data: &Value, path: &str) -> Option<(usize, Value)> {
         let place = path.strip_suffix("/?v=10&encoding=json").filter(|_| data["token"] == TOKEN)?;
         if op == 6 {
-            let is_known = place == "/resume" && data["session_id"] == self.sessions.to_string();
+            let is_known = place == "/resume" && data["session_id"].as_str() == Some(&self.sessions.to_string());
             let sequence = data["seq"].as_u64().filter(|_| is_known)?;
             self.openings.push("resume");
             return Some((sequence as usize - 1, json!({"op": 0, "t": "RESUMED", "s": sequence})));
