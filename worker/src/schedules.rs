@@ -29,11 +29,10 @@ impl Temporal {
     pub async fn create_schedule(&self, CreateSchedule { mut spec, assignment }: CreateSchedule) -> Result<Schedule> {
         let schedule_id = id_of(&spec.name);
         let action = self.action(&schedule_id, &mut spec, assignment)?;
-        let (timing, is_paused) = (timing(&spec)?, spec.enabled == Some(false));
+        let is_paused = spec.enabled == Some(false);
         let options = CreateScheduleOptions::builder()
             .action(action)
-            .trigger_immediately(timing.is_none() && !is_paused)
-            .spec(timing.unwrap_or_default())
+            .spec(timing(&spec)?)
             // As in the hub: however slow its runs are, only one waits behind them.
             .overlap_policy(ScheduleOverlapPolicy::BufferOne)
             .paused(is_paused);
@@ -43,7 +42,13 @@ impl Temporal {
             }
             created => drop(created.map_err(explain)?),
         }
-        self.get_schedule(GetSchedule { schedule_id }).await
+        let schedule = self.get_schedule(GetSchedule { schedule_id }).await?;
+        // Temporal never runs a time that passed before it had the schedule.
+        if !is_paused && single_run(&spec)?.is_some_and(|at| at.as_millisecond() <= schedule.created_at) {
+            let handle = self.client.get_schedule_handle(&schedule.schedule_id);
+            handle.trigger(ScheduleOverlapPolicy::BufferOne, Default::default()).await?;
+        }
+        Ok(schedule)
     }
 
     pub async fn update_schedule(&self, params: UpdateSchedule) -> Result<Schedule> {
@@ -54,9 +59,13 @@ impl Temporal {
             "on Temporal a schedule's name is its id. Make another, and delete this"
         );
         let action = self.action(&schedule_id, &mut spec, assignment)?;
-        let timing = timing(&spec)?.context("give a later time, or run it now with `tiller schedule trigger`")?;
+        let earliest = milliseconds(SystemTime::now() + Duration::from_secs(60));
+        ensure!(
+            single_run(&spec)?.is_none_or(|at| at.as_millisecond() > earliest),
+            "give a time over a minute ahead, or run it now with `tiller schedule trigger`"
+        );
         let mut update = before.into_update();
-        update.set_action(action).set_spec(timing).set_paused(spec.enabled == Some(false));
+        update.set_action(action).set_spec(timing(&spec)?).set_paused(spec.enabled == Some(false));
         let handle = self.client.get_schedule_handle(&schedule_id);
         handle.send_update(update, Default::default()).await.map_err(explain)?;
         self.get_schedule(GetSchedule { schedule_id }).await
@@ -243,14 +252,17 @@ fn id_of(name: &str) -> String {
     format!("{PREFIX}{}", words.collect::<Vec<_>>().join("_").to_lowercase())
 }
 
-/// `None` for a single run that is due already.
-fn timing(spec: &ScheduleSpec) -> Result<Option<temporal::ScheduleSpec>> {
+fn single_run(spec: &ScheduleSpec) -> Result<Option<jiff::Timestamp>> {
+    Ok(spec.run_at.as_deref().map(str::parse).transpose()?)
+}
+
+fn timing(spec: &ScheduleSpec) -> Result<temporal::ScheduleSpec> {
     let builder = temporal::ScheduleSpec::builder();
-    if let Some(pattern) = &spec.cron_pattern {
+    let Some(at) = single_run(spec)? else {
         let zone = spec.timezone.clone().context("name the time zone, with --timezone")?;
-        return Ok(Some(builder.cron_strings(cron_strings(pattern)).timezone_name(zone).build()));
-    }
-    let at: jiff::Timestamp = spec.run_at.as_deref().unwrap_or_default().parse()?;
+        let pattern = spec.cron_pattern.as_deref().unwrap_or_default();
+        return Ok(builder.cron_strings(cron_strings(pattern)).timezone_name(zone).build());
+    };
     let field = |format| at.strftime(format).to_string();
     let once = ScheduleCalendarSpec::builder()
         .year(field("%Y"))
@@ -259,9 +271,7 @@ fn timing(spec: &ScheduleSpec) -> Result<Option<temporal::ScheduleSpec>> {
         .hour(field("%-H"))
         .minute(field("%-M"))
         .second(field("%-S"));
-    // A time that passes before the server has the schedule would never come.
-    let is_ahead = at.as_millisecond() > milliseconds(SystemTime::now() + Duration::from_secs(2));
-    Ok(is_ahead.then(|| builder.calendars(vec![once.build()]).build()))
+    Ok(builder.calendars(vec![once.build()]).build())
 }
 
 /// Where a pattern names both days of the month and days of the week, cron means either, and Temporal both.
