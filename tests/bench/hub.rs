@@ -15,7 +15,7 @@ use crate::tests::rig::*;
 
 const TASKS: usize = 200;
 /// By then the hub has given back what it freed.
-const SETTLING: Duration = Duration::from_secs(30);
+const SETTLING: Duration = Duration::from_secs(26);
 
 /// In MB, from a line such as `Pss: 1234 kB`.
 fn figure(pid: &str, file: &str, name: &str) -> f64 {
@@ -42,9 +42,11 @@ fn main() {
     let hub = home.hub();
     home.json(&["hub", "start"]);
     let pid = hub.status()["pid"].to_string();
+    report("Just started", &pid);
+    thread::sleep(SETTLING);
     report("Idle", &pid);
     let mut socket = Socket::enter(&home, &hub.listen());
-    report("Idle, with a client", &pid);
+    report("With a client", &pid);
 
     let projects: Vec<_> = (0..TASKS).map(|_| Project::new(&[("count.txt", "none\n")])).collect();
     let started = Instant::now();

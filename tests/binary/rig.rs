@@ -56,7 +56,7 @@ impl Project {
             home,
             provider: "openai-compatible",
             env: Vec::new(),
-            program: env!("CARGO_BIN_EXE_tiller").into(),
+            program: std::env::var("TILLER_BIN").unwrap_or(env!("CARGO_BIN_EXE_tiller").into()),
             wrapper: Vec::new(),
             _folder: folder,
         };

@@ -10,10 +10,10 @@ pub(crate) struct Test {
     /// Also run Chat Completions and Anthropic Messages against a real llama-server (downloads a 135M-parameter model)
     #[arg(long)]
     llama: bool,
-    /// Instead, build the desktop app and test it under Xvfb
+    /// Instead, build the desktop app, test it under Xvfb, and run clippy on it
     #[arg(long)]
     desktop: bool,
-    /// Instead, build tiller-worker, test it against a real Temporal server, and run clippy on it
+    /// Instead, build tiller-worker and test it against a real Temporal server
     #[arg(long)]
     temporal: bool,
     /// With --temporal, measure throughput instead
@@ -77,7 +77,9 @@ impl Test {
 pub(crate) fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     cmd!(sh, "cargo fmt --check --manifest-path worker/Cargo.toml").run()?;
+    cmd!(sh, "cargo fmt --check --manifest-path desktop/Cargo.toml").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --locked -- --deny warnings").run()?;
+    temporal::lint(sh)?;
     rigs::node_packages(sh)?;
     cmd!(sh, "npm run lint").run()?;
     cmd!(sh, "npm run typecheck").run()?;

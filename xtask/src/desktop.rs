@@ -5,6 +5,7 @@ use xshell::{Shell, cmd};
 
 use crate::{built, dashboard, rigs};
 
+const DESKTOP: [&str; 5] = ["--locked", "--manifest-path", "desktop/Cargo.toml", "--target-dir", "desktop/target"];
 const PROGRAMS: &[(&str, &[&str])] = &[
     ("/usr/include/webkitgtk-4.1/webkit2/webkit2.h", &["libwebkit2gtk-4.1-dev"]),
     ("dbus-monitor", &["dbus-bin"]),
@@ -19,7 +20,8 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
     rigs::debian(sh, PROGRAMS)?;
     dashboard::bundle(sh)?;
     cmd!(sh, "cargo build --workspace --locked").run()?;
-    cmd!(sh, "cargo build --locked --manifest-path desktop/Cargo.toml --target-dir desktop/target").run()?;
+    cmd!(sh, "cargo clippy --all-targets {DESKTOP...} -- --deny warnings").run()?;
+    cmd!(sh, "cargo build {DESKTOP...}").run()?;
     let rig = [
         ("TILLER", built(sh, "debug", "tiller")),
         ("TILLER_DESKTOP", sh.current_dir().join("desktop/target/debug/tiller-desktop")),

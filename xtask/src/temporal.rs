@@ -7,6 +7,10 @@ use crate::rigs;
 
 const WORKER: [&str; 5] = ["--locked", "--manifest-path", "worker/Cargo.toml", "--target-dir", "worker/target"];
 
+pub(crate) fn lint(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo clippy --all-targets {WORKER...} -- --deny warnings").run()?)
+}
+
 pub(crate) fn check(sh: &Shell, measures: bool) -> Result<()> {
     rigs::system_programs(sh)?;
     let server = rigs::conda(sh, "temporal", &["temporalio-cli=1"], "temporal")?;
@@ -20,7 +24,6 @@ pub(crate) fn check(sh: &Shell, measures: bool) -> Result<()> {
     rigs::offline(sh, "cargo").args(["test", "--frozen"]).args(target).arg("--").args(filter).envs(rig).run()?;
     if !measures {
         cmd!(sh, "cargo test {WORKER...}").run()?;
-        cmd!(sh, "cargo clippy --all-targets {WORKER...} -- --deny warnings").run()?;
     }
     Ok(())
 }

@@ -74,6 +74,7 @@ pub async fn run(options: Options, interruption: impl Future) -> Result<()> {
     }
     hub.home.write(ADDRESS, &Address { port: local.address.port(), secret })?;
 
+    tiller_platform::return_memory_soon();
     tokio::select! { _ = interruption => {}, () = hub.runner.stopping.cancelled() => {} }
     hub.home.remove(ADDRESS);
     hub.runner.stopping.cancel();

@@ -69,6 +69,7 @@ pub(crate) async fn serve(hub: Arc<Hub>, client: WebSocket, pass: Option<Pass>, 
     }
     let stop = hub.runner.stopping.clone().cancelled_owned();
     tiller_rpc::serve_messages(options, Arc::new(Local(hub.clone())), incoming, outgoing.clone(), stop).await;
+    tiller_platform::return_memory_soon();
 }
 
 /// The body of `message`, if it may go on to the service.

@@ -1,7 +1,7 @@
 //! Timing one use of Tiller through each of its interfaces. Each use has a new process, so that its memory is its own.
 
 use std::{
-    env, fs,
+    fs,
     io::Write,
     process::Stdio,
     thread,
@@ -23,9 +23,7 @@ pub(crate) struct Trial {
 
 impl Trial {
     pub(crate) fn new() -> Self {
-        let mut project = Project::new(&[]);
-        project.program = env::var("TILLER_BIN").unwrap_or(project.program);
-        Self { project, samples: Vec::new() }
+        Self { project: Project::new(&[]), samples: Vec::new() }
     }
 
     /// From start to exit. Returns what it printed.
