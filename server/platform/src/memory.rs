@@ -37,9 +37,9 @@ fn let_go_of_code() {
     unsafe extern "C" {
         // The linker puts these around the part of the program that is never written.
         static __executable_start: u8;
-        static __etext: u8;
+        static etext: u8;
     }
-    let (start, end) = (&raw const __executable_start, &raw const __etext);
+    let (start, end) = (&raw const __executable_start, &raw const etext);
     // SAFETY: the call only reads a constant.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     // SAFETY: these whole pages are a read-only view of the program's file, so they read the same afterwards.
