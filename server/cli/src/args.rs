@@ -211,7 +211,7 @@ struct ModelArgs {
     /// When the window fills: `agentic` drops old tool output and then summarises, `basic` makes no request for that
     #[arg(long, global = true, value_name = "MODE", default_value = "agentic", value_parser = compaction)]
     compaction: CompactionMode,
-    /// How long a reply may stay silent before it is tried again [default: 300; 1800 on this machine]
+    /// How long a reply may stay silent before it is tried again [default: 300, or 1800 for a local server]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..))]
     idle_timeout: Option<u64>,
     /// How hard the model thinks: none, low, medium, high or xhigh. Alone, it means medium

@@ -86,6 +86,9 @@ impl HubCommand {
                     }
                     Client::call(&options, StopHub { drain: Some(drain) }).await?;
                     Client::until_stopped(data_dir).await?;
+                    if !as_json && !matches!(self, Self::Restart) {
+                        return print_text("The hub has stopped.\n");
+                    }
                 }
                 match self {
                     Self::Restart => Some(Client::call(&options, GetHubStatus {}).await?),

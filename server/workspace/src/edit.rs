@@ -198,7 +198,9 @@ fn rewrite(original: &str, content: &str) -> Result<String> {
 /// Where the file changed, by its new line numbers.
 fn report(label: &str, before: Option<&str>, after: Option<&str>) -> String {
     let Some(after) = after.map(lines) else { return format!("Deleted {label}.") };
-    let Some(before) = before else { return format!("Created {label} ({} lines).", after.len()) };
+    let Some(before) = before else {
+        return format!("Created {label} ({} line{}).", after.len(), if after.len() == 1 { "" } else { "s" });
+    };
     let changes = line_changes(&lines(before), &after).into_iter().filter(|(tag, ..)| *tag != DiffTag::Equal);
     let mut ranges: Vec<_> = changes
         .map(|(_, old, new)| match new.len() {

@@ -107,6 +107,8 @@ impl View for TextView {
                 status(DIM, text.trim_end_matches('\n'));
             }
             Event::ToolEnded { change: Some(change), .. } if !self.has_shown_call => {
+                // Edits that are made together all begin before any ends.
+                status(DIM, &change.label);
                 let _ = write_diff(&mut anstream::stderr(), &change.diff);
             }
             Event::ToolEnded { outcome: Outcome::Done, output, .. } if self.is_verbose && !self.has_shown_call => {
