@@ -56,7 +56,7 @@ export function RestoreDialog({ taskId, target: asked }: { taskId: string; targe
 function Preview({ plan: { subject, changes, conflicts, leftAlone } }: { plan: RestorePlan }) {
   return (
     <div class="preview" role="status">
-      <p>Takes back {subject}.</p>
+      <p>Takes back {subject}</p>
       {changes.length + conflicts.length === 0 && <p class="muted">No file changes.</p>}
       <ul aria-label="Files that change">
         {changes.slice(0, MOST_FILES).map(({ label, kind }) => (

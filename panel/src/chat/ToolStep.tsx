@@ -8,6 +8,13 @@ import { Icon } from "../controls/Icon";
 import { useStore } from "../state/hooks";
 import type { RowOf } from "../state/task";
 
+const ALLOWED: Record<string, string> = {
+  user: "Approved by hand",
+  yolo: "Allowed by YOLO mode",
+  readOnly: "Allowed, as it only reads",
+  alwaysAllow: "Always allowed",
+};
+
 const TOOLS: Partial<Record<string, { verb: string; icon: string; onFile?: true; open?: true }>> = {
   read_file: { verb: "Read", icon: "file", onFile: true },
   list_files: { verb: "List", icon: "folder" },
@@ -68,7 +75,7 @@ export function ToolStep({
       {name === "run_command" && !end && !awaitsApproval && <CommandControls taskId={taskId} callId={callId} />}
       {end?.allowedBy && name !== "check" && (
         <small class="muted">
-          Allowed by {end.allowedBy}
+          {ALLOWED[end.allowedBy] ?? `Allowed by auto-approve: ${end.allowedBy}`}
           {end.rules && `: ${end.rules.join(", ")}`}
           {seconds > 0 && ` · ${seconds} s`}
         </small>

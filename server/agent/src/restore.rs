@@ -14,6 +14,8 @@ use crate::{
     turn::Ending,
 };
 
+const UNDO_OF: &str = "the undo of ";
+
 /// What a target comes to, given the log.
 struct Goal {
     subject: String,
@@ -38,7 +40,7 @@ impl Goal {
             RestoreTarget::Undo => {
                 (undo.context("there is nothing to undo: this task has no changes to files left")?, "")
             }
-            RestoreTarget::Redo => (redo.context("there is no undo to take back")?, "the undo of "),
+            RestoreTarget::Redo => (redo.context("there is no undo to take back")?, UNDO_OF),
             RestoreTarget::Step { seq, files, task } => {
                 ensure!(files || task, "say what to restore: the files, the task, or both");
                 let point = point(events, seq)?;
@@ -126,7 +128,10 @@ pub(crate) async fn restore(
         (_, None) => listed(&touched, ", "),
         (_, Some(_)) => format!("the conversation, and {}", listed(&touched, ", ")),
     };
-    let mut summary = format!("Took back {}: {what}.", shown.subject);
+    let mut summary = match shown.subject.strip_prefix(UNDO_OF) {
+        Some(redone) => format!("Brought back {redone}: {what}."),
+        None => format!("Took back {}: {what}.", shown.subject),
+    };
     if !shown.left_alone.is_empty() {
         summary += &format!(" Not taken back, as checkpoints leave them out: {}.", listed(&shown.left_alone, ", "));
     }
