@@ -202,3 +202,40 @@ fn work_that_makes_no_patch_is_kept_and_a_linked_limit_is_not_copied() {
     assert_eq!(project.ask(&RUN).0, 0);
     assert_eq!(project.sh("cat ~/.tiller-worktrees/.clones/*/repo-1/work"), "paid\n");
 }
+
+#[test]
+fn cancelling_ends_a_clone_that_hangs() {
+    let mut project = project(1);
+    project.env.push(("GIT_SSH_COMMAND", "echo $$ > ~/ssh.new; mv ~/ssh.new ~/ssh.pid; sleep 600; :".into()));
+    project.env.push(("GIT_SSH_VARIANT", "simple".into()));
+    let _hub = project.hub();
+    project.write("list", "host.invalid:shop.git");
+    let id = start(&project, &[]);
+    wait_until(|| project.home.join("ssh.pid").exists());
+    project.json(&["batch", "cancel", &id]);
+    assert_eq!(column(&project.ask(&["batch", "wait", &id]).1, "status"), ["cancelled"]);
+    wait_until(|| !is_running(project.sh("cat ~/ssh.pid").trim()));
+}
+
+#[test]
+fn a_branch_that_the_last_attempt_pushed_as_the_hub_died_is_the_result() {
+    let project = project(1);
+    let hub = project.hub();
+    project.sh("git clone -q --bare repo-1 one.git; echo one.git > list");
+    project.write("one.git/hooks/post-receive", "#!/bin/sh\nkill -KILL $(cat ~/hub.pid)\n");
+    project.sh("chmod +x one.git/hooks/post-receive");
+    let silences = vec![Reply { hang: true, ..say("Thinking") }; 2];
+    let step = run("until [ -s ~/hub.pid ]; do sleep 0.02; done; echo new > a.txt");
+    project.model.set_script(silences.into_iter().chain(each_task(step)));
+    let id = start(&project, &["--branch", "renew", "--yolo"]);
+    for attempt in 1..=2 {
+        project.model.wait_for_requests(attempt);
+        hub.kill();
+        project.json(&["hub", "start"]);
+    }
+    project.write(project.home.join("hub.pid"), hub.status()["pid"].to_string());
+
+    let (status, batch) = project.ask(&["batch", "wait", &id]);
+    assert_eq!((status, column(&batch, "status")), (0, vec![json!("changed")]), "{batch}");
+    assert_eq!((column(&batch, "attempts"), project.requests().len()), (vec![json!(3)], 4));
+}

@@ -4,11 +4,12 @@ use std::{path::PathBuf, process::Stdio, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use tiller_platform::Group;
 use tiller_protocol::ConnectorSpec;
 use tiller_shell::Shell;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    process::{Child, Command},
+    process::Command,
     sync::Semaphore,
     time::timeout,
 };
@@ -110,10 +111,8 @@ impl Hook {
             json!({"adapter": self.platform, "botUserName": self.bot, "event": event, "ts": ts, "payload": payload});
         let mut command = Command::new(self.shell.program());
         self.shell.prepare(command.as_std_mut(), &self.line, &self.folder).await;
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-        #[cfg(unix)]
-        command.process_group(0);
-        let mut group = Group(command.spawn().context("it cannot be started")?);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut group = Group::spawn(&mut command).context("it cannot be started")?;
         let (mut stdin, stdout) = group.0.stdin.take().zip(group.0.stdout.take()).context("it has no pipes")?;
 
         let (mut stdout, mut output) = (stdout.take(HOOK_OUTPUT_BYTES), String::new());
@@ -127,18 +126,5 @@ impl Hook {
         let status = timeout(HOOK_TIMEOUT, exchange).await.ok().context("it did not end within 10 s")??;
         ensure!(status.success(), "it ended with {status}");
         Ok(output)
-    }
-}
-
-/// Dropping it while it runs also ends what it started.
-struct Group(Child);
-
-#[cfg(unix)]
-impl Drop for Group {
-    fn drop(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
     }
 }

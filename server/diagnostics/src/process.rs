@@ -5,11 +5,11 @@ use std::{
     process::{Command, Stdio},
 };
 
-use tiller_platform::Tether;
-use tokio::process::{Child, ChildStdin, ChildStdout};
+use tiller_platform::{Group, Tether};
+use tokio::process::{ChildStdin, ChildStdout};
 
 pub(crate) struct Process {
-    child: Child,
+    _group: Group,
     _tether: Tether,
 }
 
@@ -18,20 +18,9 @@ impl Process {
         let mut command = tokio::process::Command::from(command);
         // A check must never download anything, and cargo would wait long for a network that is not there.
         command.env("CARGO_NET_OFFLINE", "true").env("GOPROXY", "off");
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::null());
         let (mut child, _tether) = Tether::spawn(&mut command)?;
         let (stdin, stdout) = (child.stdin.take(), child.stdout.take().expect("it is piped"));
-        Ok((Self { child, _tether }, stdin, stdout))
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        // The child has not been waited for, so its number cannot have passed to another process.
-        #[cfg(unix)]
-        if let Some(group) = self.child.id().and_then(|id| rustix::process::Pid::from_raw(id.cast_signed())) {
-            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-        }
-        let _ = self.child.start_kill();
+        Ok((Self { _group: Group(child), _tether }, stdin, stdout))
     }
 }

@@ -1,5 +1,6 @@
 //! What the operating systems do differently, behind one interface, and our use of threads and memory.
 
+mod group;
 mod memory;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
@@ -14,8 +15,9 @@ use std::{
 };
 
 pub use self::{
+    group::Group,
     memory::return_memory_soon,
-    os::{Tether, real, socket, start_own_session},
+    os::{Tether, kill_group, real, socket, start_own_session},
 };
 
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(50);

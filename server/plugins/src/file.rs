@@ -7,13 +7,14 @@ use std::{io, path::Path, process::ExitStatus, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use tiller_platform::Group;
 use tiller_protocol::{HookName, HookReply, Offer, RunHook};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
     BoxFuture, Plugin, Setting,
     cline::{AsCline, workspace_info},
-    process::{Process, follow, with_last_words},
+    process::{self, follow, with_last_words},
     script::{EXTENSIONS, Script, extension},
 };
 
@@ -126,7 +127,7 @@ impl FileHook {
     }
 
     /// By its `#!` line or else its extension, so that it needs no execute bit.
-    fn spawn(&self) -> Result<Process> {
+    fn spawn(&self) -> Result<Group> {
         let (path, bytes) = (self.script.path().to_string_lossy(), self.script.bytes());
         let text = tiller_config::read_text(self.script.path())?.unwrap_or_default();
         let line = match text.lines().next().and_then(|line| line.strip_prefix("#!")) {
@@ -155,9 +156,9 @@ impl FileHook {
             "pwsh" => "powershell",
             name => name,
         };
-        match Process::spawn(words[0], &words[1..], &self.setting) {
+        match process::spawn(words[0], &words[1..], &self.setting) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !stand_in.is_empty() => {
-                Process::spawn(stand_in, &words[1..], &self.setting)
+                process::spawn(stand_in, &words[1..], &self.setting)
             }
             spawned => spawned,
         }

@@ -14,6 +14,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tiller_platform::Group;
 use tiller_protocol::{HookName, Offer};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -23,7 +24,7 @@ use tokio::{
 use crate::{
     Local, Plugin, Remote, Setting,
     cline::{AsCline, workspace_info},
-    process::{Process, follow, with_last_words},
+    process::{self, follow, with_last_words},
     script::Script,
     within,
 };
@@ -157,7 +158,7 @@ impl Node {
     async fn start(scripts: Vec<Option<Script>>, setting: &Setting, scratch: &Path) -> Result<Arc<Self>> {
         let folder = tempfile::Builder::new().prefix("plugin-host").tempdir_in(scratch)?;
         SOURCES.iter().try_for_each(|(name, source)| fs::write(folder.path().join(name), source))?;
-        let process = Process::spawn("node", &[folder.path().join(SOURCES[0].0)], setting)
+        let process = process::spawn("node", &[folder.path().join(SOURCES[0].0)], setting)
             .context("plugins need Node.js 22.15 or later, and `node` cannot be started")?;
         let (outgoing, queue) = mpsc::unbounded_channel();
         tokio::spawn(carry(process, queue));
@@ -184,7 +185,7 @@ impl Node {
 }
 
 /// Carries requests and answers until either side ends. After the process, each request fails with how it ended.
-async fn carry(mut process: Process, mut queue: mpsc::UnboundedReceiver<(Value, Option<Waiter>)>) {
+async fn carry(mut process: Group, mut queue: mpsc::UnboundedReceiver<(Value, Option<Waiter>)>) {
     let (Some(mut stdin), Some(stdout), Some(stderr)) =
         (process.0.stdin.take(), process.0.stdout.take(), process.0.stderr.take())
     else {

@@ -2,36 +2,21 @@
 
 use std::{ffi::OsStr, io, process::Stdio};
 
+use tiller_platform::Group;
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    process::{Child, Command},
+    process::Command,
 };
 
 use crate::Setting;
 
 const TAIL_BYTES: usize = 2000;
 
-/// Dropping it while it runs ends it and what it started. What a finished one left in the background goes on.
-pub(crate) struct Process(pub(crate) Child);
-
-impl Process {
-    pub(crate) fn spawn(program: &str, args: &[impl AsRef<OsStr>], setting: &Setting) -> io::Result<Self> {
-        let mut command = Command::new(program);
-        command.args(args).current_dir(setting.workspace.root());
-        command.env_clear().envs(setting.environment.iter().cloned()).env("PWD", setting.workspace.root());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        #[cfg(unix)]
-        command.process_group(0);
-        command.spawn().map(Self)
-    }
-}
-
-#[cfg(unix)]
-impl Drop for Process {
-    fn drop(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        let _ = self.0.id().and_then(|id| Pid::from_raw(id as i32)).map(|id| kill_process_group(id, Signal::KILL));
-    }
+pub(crate) fn spawn(program: &str, args: &[impl AsRef<OsStr>], setting: &Setting) -> io::Result<Group> {
+    let mut command = Command::new(program);
+    command.args(args).current_dir(setting.workspace.root());
+    command.env_clear().envs(setting.environment.iter().cloned()).env("PWD", setting.workspace.root());
+    Group::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
 }
 
 /// Reads `log` to its end, since a full pipe would stall its writer, and keeps the last of it in `tail`.

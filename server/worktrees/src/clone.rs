@@ -3,14 +3,19 @@
 use std::{
     fs::{self, File},
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use tiller_config::{PROJECT_FILE, create_private_dir};
+use tiller_platform::{Group, blocking};
 use tiller_workspace::IGNORE_FILE;
+use tokio::time::timeout;
 
-use crate::{Checkout, Worktrees, carry_over, command, git, output_of};
+use crate::{Checkout, NO_GIT, Worktrees, carry_over, command, git, output_of, text_of};
+
+const REMOTE_MINUTES: u64 = 30;
 
 /// The latest commit of a repository, without its history. Dropping it deletes it.
 pub struct Scratch {
@@ -35,19 +40,17 @@ pub struct Patch {
 
 impl Scratch {
     /// `source` is a git URL or an absolute path.
-    pub fn of(source: &str) -> Result<Self> {
-        let place = Place::new()?;
-        let name = repository_name(source);
-        let mut clone = remote(&place.path);
-        clone.args(["clone", "--quiet", "--no-local", "--depth=1", "--separate-git-dir=.store", "--", source, &name]);
-        output_of(&mut clone).context("cannot clone it")?;
+    pub async fn of(source: &str) -> Result<Self> {
+        let (place, name) = (blocking(Place::new).await?, repository_name(source));
+        let clone = ["clone", "--quiet", "--no-local", "--depth=1", "--separate-git-dir=.store", "--", source, &name];
+        remote(&place.path, &clone).await.context("cannot clone it")?;
         let folder = dunce::canonicalize(place.path.join(name))?;
-        let base = git(&folder, &["rev-parse", "--verify", "HEAD"]).ok().context("it has no commit")?;
-        let mut scratch = Self { folder, base, source: source.into(), copied_limits: Vec::new(), place };
-        if Path::new(source).is_absolute() {
-            scratch.copy_limits()?;
-        }
-        Ok(scratch)
+        let mut scratch = Self { folder, base: String::new(), source: source.into(), copied_limits: Vec::new(), place };
+        blocking(move || {
+            scratch.base = git(&scratch.folder, &["rev-parse", "--verify", "HEAD"]).ok().context("it has no commit")?;
+            scratch.copy_limits().map(|()| scratch)
+        })
+        .await
     }
 
     /// Commits the files as they are, on top of `base`.
@@ -95,26 +98,28 @@ impl Scratch {
     }
 
     /// Never moves a branch that the source already has.
-    pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
+    pub async fn push(&self, commit: &str, branch: &str) -> Result<()> {
         let (absent, update) =
             (format!("--force-with-lease=refs/heads/{branch}:"), format!("{commit}:refs/heads/{branch}"));
-        output_of(remote(&self.folder).args(["push", "--quiet", &absent, "--", &self.source, &update])).map(drop)
+        remote(&self.folder, &["push", "--quiet", &absent, "--", &self.source, &update]).await.map(drop)
     }
 
     /// The commit at the tip of the source's `branch`, its parent and its message.
-    pub fn fetch(&self, branch: &str) -> Result<Option<[String; 3]>> {
+    pub async fn fetch(&self, branch: &str) -> Result<Option<[String; 3]>> {
         let name = format!("refs/heads/{branch}");
-        if output_of(remote(&self.folder).args(["ls-remote", "--", &self.source, &name]))?.is_empty() {
+        if remote(&self.folder, &["ls-remote", "--", &self.source, &name]).await?.is_empty() {
             return Ok(None);
         }
-        output_of(remote(&self.folder).args(["fetch", "--quiet", "--depth=2", "--", &self.source, &name]))?;
-        let show = |format| git(&self.folder, &["log", "-1", "--no-show-signature", format, "FETCH_HEAD", "--"]);
-        Ok(Some([show("--format=%H")?, show("--format=%P")?, show("--format=%B")?]))
+        remote(&self.folder, &["fetch", "--quiet", "--depth=2", "--", &self.source, &name]).await?;
+        let folder = self.folder.clone();
+        let show = move |format| git(&folder, &["log", "-1", "--no-show-signature", format, "FETCH_HEAD", "--"]);
+        blocking(move || Ok(Some([show("--format=%H")?, show("--format=%P")?, show("--format=%B")?]))).await
     }
 
     fn copy_limits(&mut self) -> Result<()> {
+        let source = Path::new(&self.source);
         for name in [IGNORE_FILE, PROJECT_FILE] {
-            if carry_over(Path::new(&self.source), &self.folder, Path::new(name))? {
+            if source.is_absolute() && carry_over(source, &self.folder, Path::new(name))? {
                 self.copied_limits.push(name);
             }
         }
@@ -162,12 +167,16 @@ pub fn repository_name(source: &str) -> String {
 pub fn is_branch_name(name: &str) -> Result<bool> {
     let mut check = Command::new("git");
     let checked = check.args(["check-ref-format", &format!("refs/heads/{name}")]).output();
-    Ok(checked.context("cannot run git. Install it")?.status.success() && !name.starts_with('-'))
+    Ok(checked.context(NO_GIT)?.status.success() && !name.starts_with('-'))
 }
 
-/// Nobody is there to type a password, and ssh would ask on our terminal.
-fn remote(folder: &Path) -> Command {
+/// Runs git on another repository, which may never answer. Dropping the future ends git and its helpers.
+async fn remote(folder: &Path, arguments: &[&str]) -> Result<String> {
     let mut git = command(folder);
+    git.args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Nobody is there to type a password, and ssh would ask on our terminal.
     tiller_platform::start_own_session(git.env("GIT_TERMINAL_PROMPT", "0"));
-    git
+    let git = Group(tokio::process::Command::from(git).spawn().context(NO_GIT)?);
+    let output = timeout(Duration::from_secs(REMOTE_MINUTES * 60), git.output()).await.ok();
+    text_of(output.with_context(|| format!("git did not finish in {REMOTE_MINUTES} minutes"))??)
 }

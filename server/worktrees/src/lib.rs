@@ -1,5 +1,5 @@
 //! Git worktrees for tasks that must not disturb the user's checkout, or each other's. Only `discard` deletes work
-//! that exists nowhere else. Every call blocks.
+//! that exists nowhere else. Every call that is not `async` blocks.
 //!
 //! They are made by the user's own git, so that LFS and sparse checkouts work as they do for the user.
 
@@ -9,7 +9,7 @@ mod merge;
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -23,6 +23,7 @@ pub use self::{
     merge::{Checkout, Merge},
 };
 
+const NO_GIT: &str = "cannot run git. Install it";
 const RECORD: &str = ".origin.json";
 
 /// Each worktree is `NAME/REPOSITORY` in one folder, with a record beside it.
@@ -246,7 +247,10 @@ fn command(folder: &Path) -> Command {
 }
 
 fn output_of(git: &mut Command) -> Result<String> {
-    let output = git.output().context("cannot run git. Install it")?;
+    text_of(git.output().context(NO_GIT)?)
+}
+
+fn text_of(output: Output) -> Result<String> {
     ensure!(
         output.status.success(),
         "{}",

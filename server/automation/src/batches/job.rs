@@ -3,12 +3,13 @@
 //! An attempt may be repeated after it has done everything but report. Its only effect outside its clone is a new
 //! branch, which names the batch, so the next attempt takes that as its result.
 
-use std::{fs, path::Path, sync::Arc, time::Duration};
+use std::{fs, path::Path, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tiller_agent::{DEFAULT_DOLLARS, Serves};
 use tiller_config::{Config, create_private_dir};
+use tiller_platform::blocking;
 use tiller_protocol::*;
 use tiller_worktrees::{Patch, Scratch, repository_name};
 
@@ -17,7 +18,6 @@ use crate::{Report, Runner};
 
 /// A task that kills whatever runs it must not do so for ever.
 pub const ATTEMPTS: u32 = 3;
-const GIT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// As JSON. With the texts below, a result stays under the 2 MiB of a payload in Temporal.
 const MAX_PATCH_BYTES: usize = 1536 << 10;
 const KEPT_TEXT_BYTES: usize = 16 << 10;
@@ -66,14 +66,13 @@ impl Job {
 
     /// `runner` brings the batch's budget, and cancels the job. It fails only if the task could not begin.
     pub async fn run(&self, runner: &Runner) -> Result<Finished> {
-        let source = self.repository.clone();
-        let Some(scratch) = runner.stopping.run_until_cancelled(git(move || Scratch::of(&source))).await else {
+        let Some(scratch) = runner.stopping.run_until_cancelled(Scratch::of(&self.repository)).await else {
             return Ok(self.ended(BatchStatus::Cancelled, None));
         };
         let scratch = Arc::new(scratch?);
         let finished = self.run_in(&scratch, runner).await;
         // Deleting a large clone takes a while.
-        let _ = tokio::task::spawn_blocking(move || drop(scratch)).await;
+        blocking(move || drop(scratch)).await;
         finished
     }
 
@@ -82,8 +81,7 @@ impl Job {
         if self.attempt == 1 || self.branch.is_none() {
             return unstarted;
         }
-        let source = self.repository.clone();
-        let earlier = async { self.adopt(&Arc::new(git(move || Scratch::of(&source)).await?), data_dir).await };
+        let earlier = async { self.adopt(&Arc::new(Scratch::of(&self.repository).await?), data_dir).await };
         earlier.await.ok().flatten().unwrap_or(unstarted)
     }
 
@@ -139,7 +137,7 @@ impl Job {
     async fn deliver(&self, scratch: &Arc<Scratch>, data_dir: &Path, finished: &mut Finished) -> Result<()> {
         let message = format!("{}\n\n{}\n\n{}", title(&self.assignment.prompt), finished.result.answer, self.trailer());
         let clone = scratch.clone();
-        let made = git(move || clone.commit(&message).and_then(|it| Ok((clone.patch(&it)?, it)))).await;
+        let made = blocking(move || clone.commit(&message).and_then(|it| Ok((clone.patch(&it)?, it)))).await;
         let (patch, commit) = made.or_else(|error| {
             scratch.keep()?;
             Err(error
@@ -149,8 +147,7 @@ impl Job {
         let Some(branch) = self.branch.clone().filter(|_| finished.entry.status == BatchStatus::Changed) else {
             return Ok(());
         };
-        let clone = scratch.clone();
-        if let Err(error) = git(move || clone.push(&commit, &branch)).await {
+        if let Err(error) = scratch.push(&commit, &branch).await {
             // An attempt that was given up for dead may have got there first.
             let earlier = self.adopt(scratch, data_dir).await.ok().flatten();
             *finished = earlier.ok_or(error.context("cannot push the branch"))?;
@@ -161,15 +158,14 @@ impl Job {
     /// The result of an earlier attempt that pushed the branch. Fails if someone else made that.
     async fn adopt(&self, scratch: &Arc<Scratch>, data_dir: &Path) -> Result<Option<Finished>> {
         let Some(branch) = self.branch.clone() else { return Ok(None) };
-        let (clone, name) = (scratch.clone(), branch.clone());
-        let Some([commit, base, message]) = git(move || clone.fetch(&name)).await? else { return Ok(None) };
+        let Some([commit, base, message]) = scratch.fetch(&branch).await? else { return Ok(None) };
         let body = message.strip_suffix(&self.trailer());
         let body = body.with_context(|| format!("it has a branch {branch} already. Name another"))?;
         let mut finished = self.ended(BatchStatus::Unchanged, None);
         finished.result.answer = clip(body.split_once('\n').unwrap_or_default().1.trim(), KEPT_TEXT_BYTES).into();
         finished.result.base = Some(base);
         let clone = scratch.clone();
-        self.attach(git(move || clone.patch(&commit)).await?, data_dir, &mut finished)?;
+        self.attach(blocking(move || clone.patch(&commit)).await?, data_dir, &mut finished)?;
         Ok(Some(finished))
     }
 
@@ -231,10 +227,4 @@ fn without_advice(message: String) -> String {
 
 fn clip(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
-}
-
-async fn git<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let done = tokio::time::timeout(GIT_TIMEOUT, tokio::task::spawn_blocking(work)).await;
-    ensure!(done.is_ok(), "git did not finish in {} minutes", GIT_TIMEOUT.as_secs() / 60);
-    done??
 }

@@ -18,6 +18,9 @@ pub use self::tether::Tether;
 /// There are no such sessions here. A [`Tether`] holds a process and what it starts.
 pub fn start_own_session(_: &mut std::process::Command) {}
 
+/// Nor are there groups that can be ended as one.
+pub fn kill_group(_: u32) {}
+
 /// Renaming over a file that is open elsewhere fails as "access denied".
 pub(crate) fn is_held_by_another(error: &io::Error) -> bool {
     let code = error.raw_os_error().map(i32::cast_unsigned);

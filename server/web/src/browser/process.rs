@@ -87,11 +87,7 @@ impl Process {
 impl Drop for Process {
     /// It must be gone before its profile is, or it writes that anew.
     fn drop(&mut self) {
-        #[cfg(unix)]
-        let _ = rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(&self.child),
-            rustix::process::Signal::KILL,
-        );
+        tiller_platform::kill_group(self.child.id());
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
