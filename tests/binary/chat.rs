@@ -19,6 +19,7 @@ macro_rules! contract {
             a_stranger_is_refused,
             a_forged_or_stale_event_is_refused,
             a_thread_keeps_its_context_across_a_restart_and_a_duplicate_runs_once,
+            an_event_is_acknowledged_before_any_work_on_it,
             an_approval_edits_a_file,
             a_rate_limit_is_obeyed,
             a_long_answer_is_split_and_pings_nobody

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tiller_automation::{Runner, Scheduler};
@@ -36,6 +36,8 @@ const MAX_UNVETTED: [usize; 2] = [MAX_UNREAD / 2, 2000];
 const REMEMBERED_STRANGERS: usize = 1000;
 /// A service that hangs up at once is not called in a tight loop.
 const SHORTEST_CONNECTION: Duration = Duration::from_millis(100);
+const NONE_PASSED: &str = "every webhook so far was refused for its signature or age. Check the connector's secret \
+    against the platform's, and this machine's clock";
 
 pub(crate) struct Connector {
     pub(crate) saved: Saved,
@@ -51,6 +53,8 @@ pub(crate) struct Connector {
     readers: Lanes,
     hook: Option<Arc<Hook>>,
     health: Mutex<(ConnectorState, Option<String>)>,
+    /// Set by the first webhook that passes its checks.
+    was_called: OnceLock<()>,
     /// Those who have been told that they are not allowed.
     strangers: Mutex<HashSet<String>>,
     /// Those whom the hook allowed when it was last asked.
@@ -100,6 +104,7 @@ impl Connector {
             starting: tokio::sync::Mutex::default(),
             readers: Lanes::default(),
             health: Mutex::new((ConnectorState::Connecting, None)),
+            was_called: OnceLock::new(),
             strangers: Mutex::default(),
             vetted: Mutex::default(),
             workers: TaskTracker::new(),
@@ -154,6 +159,18 @@ impl Connector {
         if std::mem::replace(&mut lock(&self.health).1, problem.clone()) != problem {
             tracing::warn!("{}: {error:#}", self.saved.id);
         }
+    }
+
+    /// A wrong secret would otherwise show only as silence. Once one has passed, the refused are strangers' requests.
+    pub(crate) fn note_refused_webhook(&self, error: &Error) {
+        tracing::debug!("{}: refused a webhook: {error:#}", self.saved.id);
+        if self.was_called.get().is_none() && self.health().1.is_none() {
+            self.note_problem(&anyhow!(NONE_PASSED));
+        }
+    }
+
+    pub(crate) fn note_accepted_webhook(&self) {
+        self.was_called.get_or_init(|| drop(lock(&self.health).1.take_if(|problem| problem == NONE_PASSED)));
     }
 
     /// For workers, which start only once there is one.

@@ -64,7 +64,7 @@ async fn receive(
     body: Bytes,
 ) -> Response {
     let request = Webhook { is_get: method != Method::POST, query: uri.query().unwrap_or("").into(), headers, body };
-    let mut status = StatusCode::NOT_FOUND;
+    let (mut status, mut refusals) = (StatusCode::NOT_FOUND, Vec::new());
     // Of several bots on one platform, the signature says whose it is.
     for connector in connectors.served_at(address).into_iter().filter(|each| each.saved.spec.platform == name) {
         let Some(platform) = connector.platform.get() else {
@@ -73,18 +73,18 @@ async fn receive(
         };
         match platform.webhook(&request).await {
             Ok(receipt) => return acknowledge(&connector, receipt),
-            Err(error) => {
-                tracing::debug!("{}: refused a request: {error:#}", connector.saved.id);
-                if status == StatusCode::NOT_FOUND {
-                    status = StatusCode::UNAUTHORIZED;
-                }
-            }
+            Err(error) => refusals.push((connector.clone(), error)),
         }
+    }
+    if status == StatusCode::NOT_FOUND && !refusals.is_empty() {
+        refusals.iter().for_each(|(connector, error)| connector.note_refused_webhook(error));
+        status = StatusCode::UNAUTHORIZED;
     }
     status.into_response()
 }
 
 fn acknowledge(connector: &Arc<Connector>, Receipt { events, status, body }: Receipt) -> Response {
+    connector.note_accepted_webhook();
     match events.into_iter().try_for_each(|event| connector.take(event)) {
         Ok(()) => respond(status, body),
         Err(error) => {

@@ -37,6 +37,7 @@ pub(super) fn a_forged_or_stale_event_is_refused(service: &dyn Service) {
             let status = service.forge(webhook, &bot.event(OWNER, Act::Say("Forged".into())), flaw);
             assert!(status.is_none_or(|status| status == 401), "{flaw:?}: {status:?}");
         }
+        assert_has(listing(&project)[0]["problem"].to_string(), "Check the connector's secret");
     } else {
         // With no webhook, there is no port at which to forge one.
         assert!(listing(&project)[0]["spec"]["port"].is_null());
@@ -44,6 +45,17 @@ pub(super) fn a_forged_or_stale_event_is_refused(service: &dyn Service) {
     project.model.set_script([say("Genuine")]);
     assert_has(bot.ask("Hello"), "Genuine");
     assert_eq!((project.requests().len(), project.was_sent("Forged")), (1, false));
+}
+
+/// The hook cannot end until the acknowledgement has come, and would deny if that waited for it.
+pub(super) fn an_event_is_acknowledged_before_any_work_on_it(service: &dyn Service) {
+    let project = project();
+    let hook = r#"until [ -e ~/acknowledged ]; do sleep 0.02; done; echo '{"action":"allow"}'"#;
+    let bot = Bot::start(&project, service, &["--hook-command", hook]);
+    project.model.set_script([say("In good time")]);
+    bot.say(OWNER, "Hello");
+    project.sh("touch ~/acknowledged");
+    bot.sees("In good time");
 }
 
 pub(super) fn a_thread_keeps_its_context_across_a_restart_and_a_duplicate_runs_once(service: &dyn Service) {
