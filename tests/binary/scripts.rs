@@ -221,3 +221,13 @@ fn update_goes_the_way_of_the_install() {
     assert_has(update(".vscode/extensions/a/tiller", &["update"]).stderr, "Update the extension");
     assert_has(update("bin/tiller", &["update"]).stderr, "Put a newer build in its place");
 }
+
+#[test]
+fn a_subcommand_that_runs_no_task_takes_its_flags_without_listing_them() {
+    let project = Project::new(&[]);
+    let help = |name| project.tiller(&[name, "--help"]).stdout;
+    assert!(
+        help("undo").contains("--data-dir") && !help("undo").contains("--yolo") && help("batch").contains("--yolo")
+    );
+    assert_eq!(project.json(&["history", "--yolo"]), json!([]));
+}

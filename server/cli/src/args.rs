@@ -1,6 +1,6 @@
 //! The command line, and what it means for the engine.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind, value_parser};
@@ -270,6 +270,15 @@ struct LimitArgs {
 }
 
 impl Args {
+    /// A subcommand that runs no task still takes a task's flags, but its help leaves them out.
+    pub(crate) fn command_for(first_word: Option<OsString>) -> clap::Command {
+        const WITH_NO_TASK: &str =
+            "checkpoint completions config h history import man mcp plugin redo trust undo update usage worktree";
+        let has_no_task = first_word.is_some_and(|word| WITH_NO_TASK.split(' ').any(|name| word == name));
+        let hide = |flag: clap::Arg| if flag.get_help_heading().is_some() { flag.hide(true) } else { flag };
+        if has_no_task { Self::command().mut_args(hide) } else { Self::command() }
+    }
+
     pub(crate) fn mode(&self) -> Option<Mode> {
         self.plan.then_some(Mode::Plan).or(self.act.then_some(Mode::Act))
     }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgAction, FromArgMatches};
 use serde_json::{Value, json};
 use tiller_protocol::Usage;
 
@@ -22,7 +22,7 @@ use crate::{
 /// Reads the command line, or exits.
 pub(crate) fn parse() -> Args {
     let switch = |name: &'static str| Arg::new(name).long(name).hide(true).action(ArgAction::SetTrue);
-    let matches = (Args::command().args_override_self(true))
+    let matches = (Args::command_for(env::args_os().nth(1)).args_override_self(true))
         .args(["update", "kanban"].map(|name| switch(name).conflicts_with("prompt")))
         .arg(Arg::new("task").long("task").hide(true).conflicts_with("prompt"))
         .get_matches_from(crate::connect::spell_out(spell_out(env::args_os())));
