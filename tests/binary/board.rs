@@ -112,6 +112,32 @@ fn a_conflict_changes_nothing_and_the_card_can_resolve_it() {
 }
 
 #[test]
+fn a_merge_that_the_hub_died_in_can_be_finished_and_undone() {
+    for before_dying in [":", r#"git "$@""#] {
+        let mut project = repository(&[("a.txt", LINES)]);
+        let shim = format!(
+            r#"#!/bin/sh
+            PATH=${{PATH#*:}}
+            case "$*" in *"read-tree -m -u"*) rm ~/armed 2>/dev/null && {{ {before_dying}; exec kill -KILL $PPID; }};; esac
+            exec git "$@""#
+        );
+        project.write(project.home.join("bin/git"), shim);
+        project.sh("chmod +x ~/bin/git");
+        project.env.push(("PATH", format!("{}/bin:{}", project.home.display(), std::env::var("PATH").unwrap())));
+        let _hub = project.hub();
+        play(&project, [edit("a.txt", "1\n", "one\n")]);
+        project.sh("touch ~/armed");
+        refusal(&project, &["merge", "1"]);
+
+        project.write("a.txt", project.read("a.txt").replace('9', "nine"));
+        assert_eq!(kanban(&project, &["merge", "1"])["state"], "merged");
+        assert_eq!(project.read("a.txt"), LINES.replace('1', "one").replace('9', "nine"));
+        kanban(&project, &["undo", "1"]);
+        assert_eq!(project.read("a.txt"), LINES.replace('9', "nine"));
+    }
+}
+
+#[test]
 fn a_merge_overwrites_nothing_that_git_does_not_track() {
     let project = repository(&[("a.txt", "a\n")]);
     let _hub = project.hub();
