@@ -1,4 +1,4 @@
-import type { DiffApproval, DiffCheckpoint, Methods, Mode, TaskEvent, Visitor } from "@tiller/protocol";
+import type { Assignment, DiffApproval, DiffCheckpoint, Methods, Mode, TaskEvent, Visitor } from "@tiller/protocol";
 
 /** All that the panel needs from the editor or page that shows it. */
 export interface Host {
@@ -12,6 +12,9 @@ export interface Host {
   /** Whoever has signed on to a shared hub. */
   visitor?: Visitor;
 }
+
+/** The server fills in this window's folder, model and limits. */
+export const HERE: Assignment = { prompt: "", mode: "act", waitsForApproval: false };
 
 /** A host relays the server's methods and answers its own. */
 export type Requests = Methods & { [M in keyof HostActions]: { params: HostActions[M]; result: unknown } };

@@ -186,7 +186,7 @@ sharedScenario("a member cannot direct a turn that an admin began in their task"
   await member.call("task/cancel", { taskId });
 });
 
-sharedScenario("a person's daily budget holds through schedules, cards and teams", async (hub, dashboard) => {
+sharedScenario("a person's daily budget holds through schedules, cards, teams and batches", async (hub, dashboard) => {
   const model = await dashboard.script([{ text: "Done.", outputTokens: 1_000_000, repeats: true }]);
   commitProject(dashboard.folder);
   await hub.configure({}, { dailyBudget: 0.1 });
@@ -200,8 +200,11 @@ sharedScenario("a person's daily budget holds through schedules, cards and teams
   const { scheduleId } = await member.call("schedule/create", { spec, assignment });
   const { id } = await member.call("card/add", { assignment });
   await member.call("card/start", { id });
-  let card;
+  let card, batch;
   while ((card = (await member.call("card/list", {}))[0])?.state !== "review") await setTimeout(20);
+  const { batchId } = await member.call("batch/start", { assignment, repositories: [dashboard.folder] });
+  while (!(batch = await member.call("batch/get", { batchId })).endedAt) await setTimeout(20);
+  assert.match(batch.entries[0]?.message ?? "", /The budget of member@example.com is \$0.10/);
   for (const { taskId } of [
     { taskId: card?.taskId },
     await member.call("schedule/trigger", { scheduleId, wait: true }),

@@ -2,10 +2,11 @@ import type { Card } from "@tiller/protocol";
 import { useState } from "preact/hooks";
 import { Allowed } from "../controls/Allowed";
 import { Notice } from "../controls/Notice";
+import { HERE } from "../host";
 import { useQuery, useStore } from "../state/hooks";
 import { CardDetails } from "./CardDetails";
 import { CardForm } from "./CardForm";
-import { canChain, type Column, columnOf, COLUMNS, HERE, type Move, movesOf } from "./cards";
+import { canChain, type Column, columnOf, COLUMNS, type Move, movesOf } from "./cards";
 import { Tile } from "./Tile";
 
 const POLL_MS = 1000;

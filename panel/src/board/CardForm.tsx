@@ -1,7 +1,7 @@
 import type { Card } from "@tiller/protocol";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { HERE } from "../host";
 import { useStore } from "../state/hooks";
-import { HERE } from "./cards";
 
 /** For a new card, or a new team. */
 export function CardForm({ isTeam, cards, onClose }: { isTeam: boolean; cards: Card[]; onClose: () => void }) {

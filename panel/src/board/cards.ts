@@ -1,7 +1,4 @@
-import type { Assignment, Card, EndReason } from "@tiller/protocol";
-
-/** The server fills in this window's folder, model and limits. */
-export const HERE: Assignment = { prompt: "", mode: "act", waitsForApproval: false };
+import type { Card, EndReason } from "@tiller/protocol";
 
 export const COLUMNS = { backlog: "Backlog", running: "Running", review: "Review", merged: "Merged" };
 export type Column = keyof typeof COLUMNS;

@@ -54,7 +54,7 @@ function Prompt(props: RowProps<RowOf<"prompt">>) {
 
 function Checkpoint(props: RowProps<RowOf<"checkpoint">>) {
   const { files, fileCount } = props.row;
-  const subject = fileCount === 1 ? files.join() : `${fileCount} files`;
+  const subject = fileCount > 1 ? `${fileCount} files` : (files[0] ?? "only files that checkpoints leave out");
   return (
     <div class="checkpoint" role="group" aria-label={`Checkpoint: ${subject}`}>
       <Icon name="git-commit" />

@@ -1,9 +1,11 @@
 import type { EventTrigger, Schedule, ScheduleSpec, Setup } from "@tiller/protocol";
 import { useId, useState } from "preact/hooks";
 import { Choice } from "../controls/Choice";
+import { Amount, Input, TextArea } from "../controls/fields";
 import { Fold } from "../controls/Fold";
 import { Notice } from "../controls/Notice";
 import { messageOf } from "../format";
+import { HERE } from "../host";
 import { ProviderChoice } from "../settings/ProviderChoice";
 import { useStore } from "../state/hooks";
 
@@ -61,8 +63,7 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
       event: kind === "event" ? { ...event, filters: parseFilters(filters) } : null,
     };
     if (earlier) return host.request("schedule/update", { scheduleId: earlier.scheduleId, spec: whole });
-    const assignment = { prompt: "", mode: "act", waitsForApproval: false, folder: spec.workspaceRoot } as const;
-    return host.request("schedule/create", { spec: whole, assignment });
+    return host.request("schedule/create", { spec: whole, assignment: { ...HERE, folder: spec.workspaceRoot } });
   };
   const submit = (submission: Event) => {
     submission.preventDefault();
@@ -73,10 +74,7 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
   return (
     <form aria-label={earlier ? "Edit the schedule" : "New schedule"} onSubmit={submit}>
       <Input label="Name" required value={spec.name} onText={(name) => set({ name })} />
-      <label class="field">
-        Prompt
-        <textarea required value={spec.prompt} onInput={(input) => set({ prompt: input.currentTarget.value })} />
-      </label>
+      <TextArea label="Prompt" value={spec.prompt} onText={(prompt) => set({ prompt })} />
       <Input
         label="Folder"
         required={!!earlier}
@@ -202,46 +200,6 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
         </button>
       </div>
     </form>
-  );
-}
-
-interface InputProps {
-  label: string;
-  value: string;
-  onText: (text: string) => void;
-  placeholder?: string;
-  required?: boolean;
-  list?: string;
-  isTime?: boolean;
-}
-
-function Input({ label, onText, isTime, ...rest }: InputProps) {
-  const input = { ...rest, onInput: (event: { currentTarget: HTMLInputElement }) => onText(event.currentTarget.value) };
-  return (
-    <label class="field">
-      {label}
-      {isTime ? <input type="datetime-local" {...input} /> : <input type="text" {...input} />}
-    </label>
-  );
-}
-
-interface AmountProps {
-  label: string;
-  placeholder: string;
-  step?: "any";
-  amount?: number;
-  onAmount: (amount?: number) => void;
-}
-
-/** It keeps its own text, since "0.0" is on the way to 0.05. */
-function Amount({ label, amount, onAmount, ...input }: AmountProps) {
-  const [text, setText] = useState(String(amount ?? ""));
-  const change = (text: string) => (setText(text), onAmount(text === "" ? undefined : Number(text)));
-  return (
-    <label class="field">
-      {label}
-      <input {...input} type="number" min={0} value={text} onInput={(event) => change(event.currentTarget.value)} />
-    </label>
   );
 }
 

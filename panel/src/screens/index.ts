@@ -1,5 +1,6 @@
 import type { Methods, Setup } from "@tiller/protocol";
 import type { ComponentType } from "preact";
+import { Batches } from "../batches/Batches";
 import { Board } from "../board/Board";
 import { Connectors } from "../connectors/Connectors";
 import { McpServers } from "../mcp/McpServers";
@@ -25,6 +26,7 @@ export const SCREENS = {
   board: { title: "Board", icon: "github-project", View: Board },
   history: { title: "History", icon: "history", View: History },
   schedules: { title: "Schedules", icon: "calendar", View: Schedules },
+  batches: { title: "Batches", icon: "layers", View: Batches },
   connectors: { title: "Connectors", icon: "comment-discussion", View: Connectors, needs: "connector/list" },
   extensions: { title: "Rules and skills", icon: "law", View: Extensions, needs: "extension/list" },
   mcp: { title: "MCP servers", icon: "plug", View: McpServers, needs: "mcp/list" },
