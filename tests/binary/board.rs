@@ -112,7 +112,7 @@ fn a_conflict_changes_nothing_and_the_card_can_resolve_it() {
 }
 
 #[test]
-fn a_merge_that_the_hub_died_in_can_be_finished_and_undone() {
+fn a_merge_that_the_hub_died_in_is_finished_by_the_next_and_can_be_undone() {
     for before_dying in [":", r#"git "$@""#] {
         let mut project = repository(&[("a.txt", LINES)]);
         let shim = format!(
@@ -130,7 +130,7 @@ fn a_merge_that_the_hub_died_in_can_be_finished_and_undone() {
         refusal(&project, &["merge", "1"]);
 
         project.write("a.txt", project.read("a.txt").replace('9', "nine"));
-        assert_eq!(kanban(&project, &["merge", "1"])["state"], "merged");
+        wait_until(|| card(&project, 1)["state"] == "merged");
         assert_eq!(project.read("a.txt"), LINES.replace('1', "one").replace('9', "nine"));
         kanban(&project, &["undo", "1"]);
         assert_eq!(project.read("a.txt"), LINES.replace('9', "nine"));
