@@ -8,8 +8,12 @@ use std::{
     time::Duration,
 };
 
+#[cfg(windows)]
+use tokio::fs::File as Pipe;
+#[cfg(unix)]
+use tokio::net::unix::pipe::Receiver as Pipe;
 use tokio::{
-    io::{AsyncRead, AsyncReadExt},
+    io::AsyncReadExt,
     process::Child,
     sync::watch,
     time::{Instant, sleep, timeout},
@@ -21,6 +25,9 @@ use crate::{environment::tie_to_our_life, git_bash, output::Output, tree::Tree};
 const DRAIN_GRACE: Duration = Duration::from_millis(100);
 const TERM_GRACE: Duration = Duration::from_secs(1);
 const STRAY_POLL: Duration = Duration::from_millis(250);
+const PIPE_BYTES: usize = 64 << 10;
+/// For a command that outruns us. The system counts all of a user's pipes against one limit, so others stay small.
+const WIDE_PIPE_BYTES: usize = 256 << 10;
 
 /// Words with which a server or watcher says that it is up and will not exit.
 const READY_SIGNS: &[&str] = &[
@@ -100,9 +107,9 @@ impl Job {
             _ => error,
         })?;
         #[cfg(unix)]
-        let reader = tokio::net::unix::pipe::Receiver::from_owned_fd(reader.into())?;
+        let reader = Pipe::from_owned_fd(reader.into())?;
         #[cfg(windows)]
-        let reader = tokio::fs::File::from_std(std::os::windows::io::OwnedHandle::from(reader).into());
+        let reader = Pipe::from_std(std::os::windows::io::OwnedHandle::from(reader).into());
 
         let shared = Arc::new(Mutex::new(Shared { output: Output::new(log_path), last_output: Instant::now() }));
         let (report, status) = watch::channel(Status::Running);
@@ -163,9 +170,14 @@ impl Drop for Job {
     }
 }
 
-async fn collect(mut reader: impl AsyncRead + Unpin, shared: Arc<Mutex<Shared>>) {
-    let mut buffer = Vec::with_capacity(64 << 10);
+async fn collect(mut reader: Pipe, shared: Arc<Mutex<Shared>>) {
+    let mut buffer = Vec::with_capacity(PIPE_BYTES);
     while reader.read_buf(&mut buffer).await.is_ok_and(|length| length > 0) {
+        if buffer.len() > PIPE_BYTES / 2 && buffer.capacity() < WIDE_PIPE_BYTES {
+            buffer.reserve_exact(WIDE_PIPE_BYTES - buffer.len());
+            #[cfg(target_os = "linux")]
+            let _ = rustix::pipe::fcntl_setpipe_size(&reader, WIDE_PIPE_BYTES);
+        }
         let mut shared = shared.lock().expect("nothing panics while holding the output");
         shared.output.push(&buffer);
         shared.last_output = Instant::now();

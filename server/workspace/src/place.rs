@@ -140,9 +140,11 @@ fn resolve(path: &Path, real: &mut PathBuf, links: &mut Vec<PathBuf>, followed: 
 }
 
 pub(crate) fn is_secret(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    SECRET_NAMES.contains(&name.as_str())
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let is = |part: &[u8], text: &str| part.eq_ignore_ascii_case(text.as_bytes());
+    let ends_with_any =
+        |endings: &[&str]| endings.iter().any(|it| is(&name[name.len().saturating_sub(it.len())..], it));
+    SECRET_NAMES.iter().any(|secret| is(name, secret))
         || ends_with_any(SECRET_ENDINGS)
-        || (name.starts_with(".env.") && !ends_with_any(TEMPLATE_ENDINGS))
+        || (name.get(..5).is_some_and(|start| is(start, ".env.")) && !ends_with_any(TEMPLATE_ENDINGS))
 }

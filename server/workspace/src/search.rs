@@ -14,7 +14,7 @@ use std::{
     iter,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex,
+        Arc, LazyLock, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     thread,
@@ -243,10 +243,9 @@ impl Hunt<'_> {
 fn share_out(count: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync)) {
     let next = AtomicUsize::new(0);
     let run = || work(&mut iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|job| *job < count));
-    let threads = match count / JOBS_PER_THREAD {
-        0 | 1 => 1,
-        wanted => thread::available_parallelism().map_or(1, usize::from).min(wanted).min(MAX_THREADS),
-    };
+    // Finding it out reads several files.
+    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    let threads = (count / JOBS_PER_THREAD).min(*CORES).min(MAX_THREADS);
     thread::scope(|scope| {
         (1..threads).for_each(|_| drop(scope.spawn(run)));
         run();

@@ -69,6 +69,10 @@ impl ManagedFile {
     /// `None` only if nothing is at `path`.
     pub(super) fn read(path: &Path) -> Result<Option<Self>> {
         let bad = |cause| Error::BadPolicy { path: path.into(), cause };
+        // Most machines have none, and every step looks.
+        if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
+            return Ok(None);
+        }
         if path.metadata().is_ok_and(|file| !file.is_file() || file.len() > MAX_BYTES) {
             return Err(bad(format!("it must be a plain file of at most {} MB", MAX_BYTES >> 20)));
         }

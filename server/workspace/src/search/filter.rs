@@ -14,6 +14,8 @@ const GRAM_BYTES: usize = 4;
 const CASE_BIT: u8 = 0x20;
 /// A filter is halved for as long as no more than this share of its bits would be set.
 const MAX_FILL_PERCENT: usize = 40;
+/// Opening a file in vain costs the same however small it is, so a small file's filter is left emptier.
+const MIN_WORDS: usize = 32;
 const MAX_WORDS: usize = 1 << 16;
 /// A search stops at a NUL that it finds this early. It may pass over a later one.
 const BINARY_PROBE_BYTES: usize = 8 << 10;
@@ -40,7 +42,7 @@ impl Filter {
             words[word] |= bit;
         }
         let mut kept = &mut words[..];
-        while kept.len() > 1 {
+        while kept.len() > MIN_WORDS {
             let half = kept.len() / 2;
             let (low, high) = kept.split_at_mut(half);
             let set: usize = low.iter().zip(&*high).map(|(low, high)| (low | high).count_ones() as usize).sum();
