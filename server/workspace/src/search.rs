@@ -16,6 +16,7 @@ use std::{
     sync::{
         Arc, LazyLock, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering},
+        mpsc,
     },
     thread,
 };
@@ -241,13 +242,21 @@ impl Hunt<'_> {
 
 /// Runs `work` on several threads, which between them are given each number below `count`, in order.
 fn share_out(count: usize, work: &(dyn Fn(&mut dyn Iterator<Item = usize>) + Sync)) {
-    let next = AtomicUsize::new(0);
-    let run = || work(&mut iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|job| *job < count));
     // Finding it out reads several files.
     static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     let threads = (count / JOBS_PER_THREAD).min(*CORES).min(MAX_THREADS);
+    let next = AtomicUsize::new(0);
+    let run = || work(&mut iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|job| *job < count));
     thread::scope(|scope| {
-        (1..threads).for_each(|_| drop(scope.spawn(run)));
+        let (starting, all_started) = mpsc::channel::<()>();
+        for starting in iter::repeat_n(starting, threads.saturating_sub(1)) {
+            scope.spawn(move || {
+                drop(starting);
+                run();
+            });
+        }
+        // Linux may queue a new thread behind its maker for milliseconds, but gives one that is woken an idle core.
+        let _ = all_started.recv();
         run();
     });
 }

@@ -33,7 +33,7 @@ const MAX_ENTRIES: usize = 1_000_000;
 const MAX_LISTINGS: usize = 4;
 /// The names that one thread takes at a time.
 const BATCH_BYTES: usize = 512;
-/// Up to this many changed folders, more threads cost more than they save.
+/// Up to this many folders, more threads cost more than they save.
 const FEW_FOLDERS: usize = 32;
 
 /// The latest is last.
@@ -197,8 +197,8 @@ impl Workspace {
 /// The positions, in order, of the folders whose names or rules may have changed.
 fn stale_among(folders: &[Arc<Folder>], stamper: &Stamper) -> Vec<usize> {
     let stale = Mutex::new(Vec::new());
-    share_out(folders.len(), &|positions| {
-        for position in positions {
+    share_out(folders.len().div_ceil(FEW_FOLDERS), &|jobs| {
+        for position in jobs.flat_map(|job| (job * FEW_FOLDERS..folders.len()).take(FEW_FOLDERS)) {
             let Folder { path, stamp, rules, .. } = &*folders[position];
             let has_new_rules = rules.as_deref().is_some_and(|rules| *rules != Rules::of(path, stamper));
             if has_new_rules || stamp.is_none() || stamp_of(path, stamper) != *stamp {
