@@ -16,7 +16,7 @@ use std::{
 
 pub use self::{
     group::Group,
-    memory::return_memory_soon,
+    memory::{drop_elsewhere, return_memory_soon},
     os::{Tether, kill_group, real, socket, start_own_session},
 };
 

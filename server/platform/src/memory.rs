@@ -45,3 +45,8 @@ fn let_go_of_code() {
     // SAFETY: these whole pages are a read-only view of the program's file, so they read the same afterwards.
     unsafe { libc::madvise(start.cast_mut().cast(), (end.addr() - start.addr()) / page * page, libc::MADV_DONTNEED) };
 }
+
+/// Frees something large on another thread, so that neither events nor the process's exit wait for it.
+pub fn drop_elsewhere(large: impl Send + 'static) {
+    let _ = std::thread::Builder::new().spawn(move || drop(large));
+}

@@ -6,6 +6,11 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::{At, Result};
 
+/// Of a new database. Most rows are small, and each commit writes its pages whole.
+const PAGE_BYTES: u32 = 1024;
+/// A write-ahead log that has grown to this is flushed to the disk, which holds up the step that filled it.
+const LOG_BYTES: u32 = 4 << 20;
+
 /// Opens `path`, creating it if need be, and runs the `migrations` that it has not had.
 ///
 /// Migrations only ever add, so a database that a later version has migrated further still opens.
@@ -16,6 +21,7 @@ pub(crate) fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
     db.busy_timeout(Duration::from_secs(10)).at(path)?;
     // With a write-ahead log, this survives a killed process whole and a power cut without corruption.
     db.pragma_update(None, "synchronous", "NORMAL").at(path)?;
+    db.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / PAGE_BYTES).at(path)?;
     if version(&db).at(path)? < migrations.len() {
         // SQLite does not wait for a rival while it switches to the write-ahead log.
         let turn = crate::private_file().append(true).create(true).open(path.with_extension("lock")).at(path)?;
@@ -39,6 +45,7 @@ fn version(db: &Connection) -> rusqlite::Result<usize> {
 }
 
 fn migrate(db: &mut Connection, migrations: &[&str]) -> rusqlite::Result<()> {
+    db.pragma_update(None, "page_size", PAGE_BYTES)?;
     db.pragma_update(None, "journal_mode", "WAL")?;
     let change = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for (done, migration) in (1_u32..).zip(migrations).skip(version(&change)?) {

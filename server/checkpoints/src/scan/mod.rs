@@ -232,3 +232,12 @@ impl Scanner {
         self.repository.save_stamps(&stamps.sorted())
     }
 }
+
+impl Drop for Scanner {
+    fn drop(&mut self) {
+        let is_large = self.watcher.is_some();
+        if is_large {
+            tiller_platform::drop_elsewhere(std::mem::take(&mut self.tops));
+        }
+    }
+}

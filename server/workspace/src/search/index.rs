@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     fs::{File, Metadata},
     io::{self, Read},
+    mem,
     path::{Path, PathBuf},
     sync::{
         Arc, Mutex, Weak,
@@ -125,5 +126,13 @@ impl Index {
 
     fn shard(&self, stamp: Stamp) -> &Mutex<HashMap<Stamp, Kept>> {
         &self.filters[stamp.0 as usize % SHARDS]
+    }
+}
+
+impl Drop for Index {
+    fn drop(&mut self) {
+        if self.bytes() > 1 << 20 {
+            tiller_platform::drop_elsewhere((mem::take(&mut self.filters), mem::take(&mut self.listings)));
+        }
     }
 }
