@@ -36,6 +36,7 @@ pub(crate) struct Connect {
 
 impl Connect {
     /// The credentials that were given.
+    #[cfg(target_os = "linux")]
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
         self.start.iter().flat_map(Start::secrets)
     }

@@ -48,6 +48,7 @@ impl Process {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         tiller_platform::start_own_session(command.as_std_mut());
         let (mut child, _tether) = Tether::spawn(&mut command)?;
+        #[cfg_attr(not(unix), expect(unused_variables))]
         let (Some(id), Some(stdin), Some(stdout), Some(stderr)) =
             (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {

@@ -125,6 +125,7 @@ fn is_plain_name(id: &str) -> bool {
 
 /// Options for a file that only the user can read.
 fn private_file() -> fs::OpenOptions {
+    #[cfg_attr(not(unix), expect(unused_mut))]
     let mut options = fs::OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -62,6 +62,7 @@ struct Common {
 }
 
 impl Start {
+    #[cfg(target_os = "linux")]
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
         let flags = self.platform.flags.iter().filter(|flag| flag.is_secret());
         flags.filter_map(|flag| self.values.get(flag.name)).map(String::as_str)
