@@ -37,7 +37,8 @@ fn main() -> Result {
             folder = entry.path().parent().filter(|_| entry.depth() <= 4).map_or(folder, Path::to_owned);
         }
     }
-    let probe = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+    // Some projects ignore every name that begins with a dot.
+    let probe = tempfile::NamedTempFile::with_prefix_in("probe", folder)?.into_temp_path();
     let edited = [probe.to_path_buf()];
     let edit = |round: usize| fs::write(&probe, format!("let round = {round};\n").repeat(80));
     println!("{files} files in {}", root.display());

@@ -12,7 +12,8 @@ pub(crate) struct Job {
     pub(crate) run: fn(&mut Trial, usize),
 }
 
-pub(crate) const ALL: [Job; 8] = [
+pub(crate) const ALL: [Job; 9] = [
+    Job { name: "workspace", unit: "Files in a workspace", size: 500_000, run: large_workspace },
     Job { name: "tasks", unit: "Stored tasks", size: 10_000, run: stored_tasks },
     Job { name: "steps", unit: "Steps of a task", size: 3_000, run: long_task },
     Job { name: "diff", unit: "Lines of a diff", size: 5_000, run: large_diff },
@@ -31,6 +32,21 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 
 fn count(list: &Value) -> usize {
     list.as_array().unwrap().len()
+}
+
+fn large_workspace(trial: &mut Trial, files: usize) {
+    let path = |n: usize| format!("part{}/module{}/{n}.txt", n / 2500, n / 50);
+    (0..files).for_each(|n| trial.project.write(path(n), format!("This is number{n}only.\n")));
+    // The first reading of a new file writes its access time, whoever reads it.
+    trial.project.sh("! grep -r absent .; sync --file-system .");
+    let searches = |count: usize| (0..count).map(|n| search(&format!("number{}only", n * 1000)));
+    trial.task("a reply with no step", &[], []);
+    assert_has(trial.task("a search", &[], searches(1)), &path(0));
+    assert_has(trial.task("ten searches", &[], searches(10)), &path(9000));
+    trial.task("an edit and a command", &[], [edit(&path(7), "This", "That"), run("true")]);
+    assert_has(trial.cli("undo", &["undo"]), &path(7));
+    trial.request("input/complete", json!({"text": "@module7/351"}));
+    trial.tui("first frame", &[], "scripted");
 }
 
 fn stored_tasks(trial: &mut Trial, tasks: usize) {
@@ -52,6 +68,7 @@ fn stored_tasks(trial: &mut Trial, tasks: usize) {
     assert_eq!(count(&trial.dashboard("task/list", json!({"allFolders": true, "limit": 500}))), 500);
     assert_eq!(count(&trial.request("task/list", json!({"allFolders": true, "isRunning": true}))), 0);
     trial.tui("first frame", &[], "scripted");
+    assert!(trial.cli("audit", &["audit"]).lines().count() > tasks);
     trial.cli("history delete", &["history", "delete", "copy1"]);
 }
 
