@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
-import { Notice } from "../controls/Notice";
 import { Amount, Input, TextArea } from "../controls/fields";
-import { messageOf } from "../format";
+import { FormButtons, useSubmission } from "../controls/submission";
 import { HERE } from "../host";
 import { useStore } from "../state/hooks";
 
@@ -11,20 +10,14 @@ export function BatchForm({ onClose }: { onClose: () => void }) {
   const [list, setList] = useState("");
   const [budget, setBudget] = useState<number>();
   const [branch, setBranch] = useState("");
-  const [error, setError] = useState<string>();
-  const [sending, setSending] = useState(false);
-
-  function submit(event: Event) {
-    event.preventDefault();
-    setSending(true);
+  const { onSubmit, isSending, alert } = useSubmission(() => {
     const repositories = list.split("\n").filter((line) => line.trim());
-    store.host
-      .request("batch/start", { assignment: { ...HERE, prompt, budget }, repositories, branch: branch.trim() || null })
-      .then(onClose, (failure: unknown) => (setSending(false), setError(messageOf(failure))));
-  }
+    const assignment = { ...HERE, prompt, budget };
+    return store.host.request("batch/start", { assignment, repositories, branch: branch.trim() || null });
+  }, onClose);
 
   return (
-    <form aria-label="New batch" onSubmit={submit}>
+    <form aria-label="New batch" onSubmit={onSubmit}>
       <TextArea label="Prompt" value={prompt} onText={setPrompt} />
       <TextArea label="Repositories" placeholder="A path or git URL on each line" value={list} onText={setList} />
       <div class="row">
@@ -33,15 +26,10 @@ export function BatchForm({ onClose }: { onClose: () => void }) {
           <Input label="Branch to push" placeholder="None" value={branch} onText={setBranch} />
         )}
       </div>
-      <div role="alert">{error && <Notice tone="error" text={error} />}</div>
-      <div class="buttons">
-        <button class="primary" disabled={sending}>
-          Start
-        </button>
-        <button type="button" onClick={onClose}>
-          Cancel
-        </button>
-      </div>
+      {alert}
+      <FormButtons disabled={isSending} onCancel={onClose}>
+        Start
+      </FormButtons>
     </form>
   );
 }

@@ -1,5 +1,6 @@
 import type { Card } from "@tiller/protocol";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { FormButtons } from "../controls/submission";
 import { HERE } from "../host";
 import { useStore } from "../state/hooks";
 
@@ -54,14 +55,9 @@ export function CardForm({ isTeam, cards, onClose }: { isTeam: boolean; cards: C
         />
       </label>
       {!isTeam && <Chain cards={cards} after={after} onChange={setAfter} />}
-      <div class="buttons">
-        <button class="primary" disabled={!prompt.trim() || isSending}>
-          {isTeam ? "Start the team" : "Add"}
-        </button>
-        <button type="button" onClick={onClose}>
-          Cancel
-        </button>
-      </div>
+      <FormButtons disabled={!prompt.trim() || isSending} onCancel={onClose}>
+        {isTeam ? "Start the team" : "Add"}
+      </FormButtons>
     </form>
   );
 }

@@ -2,7 +2,7 @@ import type { AutoApprove, ChatField, Connector } from "@tiller/protocol";
 import { useId, useState } from "preact/hooks";
 import { Choice } from "../controls/Choice";
 import { Notice } from "../controls/Notice";
-import { messageOf } from "../format";
+import { FormButtons, useSubmission } from "../controls/submission";
 import { useQuery, useStore } from "../state/hooks";
 
 const LIMITS = {
@@ -27,13 +27,12 @@ export function ConnectorForm({ onClose }: { onClose: (started?: Connector) => v
   const { result: platforms, error: unlisted } = useQuery("connector/platforms", {});
   const [name, setName] = useState<string>();
   const [limit, setLimit] = useState<keyof typeof LIMITS>("act");
-  const [error, setError] = useState<string>();
-  const [starting, setStarting] = useState(false);
   const [showsAll, setShowsAll] = useState(false);
+  const { onSubmit, isSending, alert, clearAlert } = useSubmission((form) => start(new FormData(form)), onClose);
   const platform = platforms?.find((each) => each.name === name) ?? platforms?.[0];
   if (!platform) return unlisted ? <Notice tone="error" text={unlisted} /> : null;
 
-  const start = (form: FormData) => {
+  const start = (form: FormData): Promise<Connector> => {
     const text = (name: string) => (form.get(name) as string | null) || null;
     const spec = {
       platform: platform.name,
@@ -60,18 +59,10 @@ export function ConnectorForm({ onClose }: { onClose: (started?: Connector) => v
       .map((field) => <Field key={`${platform.name} ${field.name}`} label={labelOf(field.name)} {...field} />);
 
   return (
-    <form
-      aria-label="New connector"
-      onSubmit={(submission) => {
-        submission.preventDefault();
-        setStarting(true);
-        const fail = (failure: unknown) => (setStarting(false), setError(messageOf(failure)));
-        start(new FormData(submission.currentTarget)).then(onClose, fail);
-      }}
-    >
+    <form aria-label="New connector" onSubmit={onSubmit}>
       <label class="field">
         Platform
-        <select value={platform.name} onChange={(input) => (setName(input.currentTarget.value), setError(undefined))}>
+        <select value={platform.name} onChange={(input) => (setName(input.currentTarget.value), clearAlert())}>
           {platforms?.map(({ name, title }) => (
             <option key={name} value={name}>
               {title}
@@ -100,15 +91,10 @@ export function ConnectorForm({ onClose }: { onClose: (started?: Connector) => v
           {fields(false)}
         </>
       )}
-      <div role="alert">{error && <Notice tone="error" text={error} />}</div>
-      <div class="buttons">
-        <button class="primary" disabled={starting}>
-          Connect
-        </button>
-        <button type="button" onClick={() => onClose()}>
-          Cancel
-        </button>
-      </div>
+      {alert}
+      <FormButtons disabled={isSending} onCancel={onClose}>
+        Connect
+      </FormButtons>
     </form>
   );
 }

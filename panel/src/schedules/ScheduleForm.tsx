@@ -3,8 +3,7 @@ import { useId, useState } from "preact/hooks";
 import { Choice } from "../controls/Choice";
 import { Amount, Input, TextArea } from "../controls/fields";
 import { Fold } from "../controls/Fold";
-import { Notice } from "../controls/Notice";
-import { messageOf } from "../format";
+import { FormButtons, useSubmission } from "../controls/submission";
 import { HERE } from "../host";
 import { ProviderChoice } from "../settings/ProviderChoice";
 import { useStore } from "../state/hooks";
@@ -42,8 +41,6 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
   const [kind, setKind] = useState<keyof typeof KINDS>(spec.event ? "event" : spec.runAt ? "once" : "cron");
   const [event, setEvent] = useState(spec.event ?? ANY_EVENT);
   const [filters, setFilters] = useState(Object.keys(event.filters).length ? JSON.stringify(event.filters) : "");
-  const [error, setError] = useState<string>();
-  const [saving, setSaving] = useState(false);
   const zones = useId();
   const set = (change: Partial<ScheduleSpec>) => setSpec((spec) => ({ ...spec, ...change }));
   const pattern = spec.cronPattern ?? "0 9 * * MON-FRI";
@@ -65,14 +62,10 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
     if (earlier) return host.request("schedule/update", { scheduleId: earlier.scheduleId, spec: whole });
     return host.request("schedule/create", { spec: whole, assignment: { ...HERE, folder: spec.workspaceRoot } });
   };
-  const submit = (submission: Event) => {
-    submission.preventDefault();
-    setSaving(true);
-    save().then(onClose, (failure: unknown) => (setSaving(false), setError(messageOf(failure))));
-  };
+  const { onSubmit, isSending, alert } = useSubmission(save, onClose);
 
   return (
-    <form aria-label={earlier ? "Edit the schedule" : "New schedule"} onSubmit={submit}>
+    <form aria-label={earlier ? "Edit the schedule" : "New schedule"} onSubmit={onSubmit}>
       <Input label="Name" required value={spec.name} onText={(name) => set({ name })} />
       <TextArea label="Prompt" value={spec.prompt} onText={(prompt) => set({ prompt })} />
       <Input
@@ -190,15 +183,10 @@ export function ScheduleForm({ setup, earlier, onClose }: FormProps) {
         </div>
       </Fold>
 
-      <div role="alert">{error && <Notice tone="error" text={error} />}</div>
-      <div class="buttons">
-        <button class="primary" disabled={saving}>
-          {earlier ? "Save" : "Create"}
-        </button>
-        <button type="button" onClick={() => onClose()}>
-          Cancel
-        </button>
-      </div>
+      {alert}
+      <FormButtons disabled={isSending} onCancel={onClose}>
+        {earlier ? "Save" : "Create"}
+      </FormButtons>
     </form>
   );
 }
