@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use crate::{Checkout, NO_GIT, Worktrees, carry_over, command, git, output_of, text_of};
 
-const REMOTE_MINUTES: u64 = 30;
+const GIT_MINUTES: u64 = 30;
 
 /// The latest commit of a repository, without its history. Dropping it deletes it.
 pub struct Scratch {
@@ -177,6 +177,11 @@ async fn remote(folder: &Path, arguments: &[&str]) -> Result<String> {
     // Nobody is there to type a password, and ssh would ask on our terminal.
     tiller_platform::start_own_session(git.env("GIT_TERMINAL_PROMPT", "0"));
     let git = Group(tokio::process::Command::from(git).spawn().context(NO_GIT)?);
-    let output = timeout(Duration::from_secs(REMOTE_MINUTES * 60), git.output()).await.ok();
-    text_of(output.with_context(|| format!("git did not finish in {REMOTE_MINUTES} minutes"))??)
+    in_time(async { text_of(git.output().await?) }).await
+}
+
+/// Nobody is there to notice a git that hangs, on the network or in a filter.
+pub async fn in_time<T>(git: impl Future<Output = Result<T>>) -> Result<T> {
+    let done = timeout(Duration::from_secs(GIT_MINUTES * 60), git).await.ok();
+    done.with_context(|| format!("git did not finish in {GIT_MINUTES} minutes"))?
 }

@@ -19,7 +19,7 @@ use tiller_protocol::Worktree;
 use tiller_workspace::IGNORE_FILE;
 
 pub use self::{
-    clone::{Patch, Scratch, is_branch_name, repository_name},
+    clone::{Patch, Scratch, in_time, is_branch_name, repository_name},
     merge::{Checkout, Merge},
 };
 

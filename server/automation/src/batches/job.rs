@@ -11,7 +11,7 @@ use tiller_agent::{DEFAULT_DOLLARS, Serves};
 use tiller_config::{Config, create_private_dir};
 use tiller_platform::blocking;
 use tiller_protocol::*;
-use tiller_worktrees::{Patch, Scratch, repository_name};
+use tiller_worktrees::{Patch, Scratch, in_time, repository_name};
 
 use super::order::title;
 use crate::{Report, Runner};
@@ -137,7 +137,7 @@ impl Job {
     async fn deliver(&self, scratch: &Arc<Scratch>, data_dir: &Path, finished: &mut Finished) -> Result<()> {
         let message = format!("{}\n\n{}\n\n{}", title(&self.assignment.prompt), finished.result.answer, self.trailer());
         let clone = scratch.clone();
-        let made = blocking(move || clone.commit(&message).and_then(|it| Ok((clone.patch(&it)?, it)))).await;
+        let made = in_time(blocking(move || clone.commit(&message).and_then(|it| Ok((clone.patch(&it)?, it))))).await;
         let (patch, commit) = made.or_else(|error| {
             scratch.keep()?;
             Err(error
@@ -165,7 +165,7 @@ impl Job {
         finished.result.answer = clip(body.split_once('\n').unwrap_or_default().1.trim(), KEPT_TEXT_BYTES).into();
         finished.result.base = Some(base);
         let clone = scratch.clone();
-        self.attach(blocking(move || clone.patch(&commit)).await?, data_dir, &mut finished)?;
+        self.attach(in_time(blocking(move || clone.patch(&commit))).await?, data_dir, &mut finished)?;
         Ok(Some(finished))
     }
 
